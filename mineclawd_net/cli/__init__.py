@@ -1,0 +1,1 @@
+"""The `mineclawd-net` command: one module for each subcommand."""

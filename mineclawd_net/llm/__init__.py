@@ -1,0 +1,1 @@
+"""Language models: one message model, the two providers and their HTTP. Knows nothing of Minecraft."""

@@ -1,0 +1,1 @@
+"""Games, their players and commands, and how a request looks to whoever made it."""

@@ -1,0 +1,1 @@
+"""The files of a gameDir. Knows nothing of the network."""

@@ -1,0 +1,1 @@
+"""The protocol as construct definitions and typed values. Does no I/O."""
