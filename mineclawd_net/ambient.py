@@ -1,4 +1,4 @@
-"""The wall clock and random ids: the inputs that a capture records and a replay supplies again.
+"""The wall clock, random ids and the web: the inputs that a capture records and a replay supplies again.
 
 Secrets and nonces never come from here.
 """
@@ -7,6 +7,8 @@ import secrets
 import time
 import uuid
 from contextvars import ContextVar
+
+import httpx
 
 
 class Ambient:
@@ -17,6 +19,9 @@ class Ambient:
 
     def random_hex(self, digits: int) -> str:
         return secrets.token_hex(digits)[:digits]
+
+    async def exchange(self, transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
+        return await transport.handle_async_request(request)
 
 
 _REAL = Ambient()
@@ -34,3 +39,8 @@ def random_hex(digits: int) -> str:
 
 def random_uuid() -> str:
     return str(uuid.UUID(random_hex(32), version=4))
+
+
+async def exchange(transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
+    """Send one HTTP request. Every request to a model or a web service passes through here."""
+    return await current.get().exchange(transport, request)
