@@ -3,12 +3,16 @@
 Secrets and nonces never come from here.
 """
 
+from __future__ import annotations
+
 import secrets
 import time
 import uuid
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-import httpx
+if TYPE_CHECKING:
+    import httpx
 
 
 class Ambient:

@@ -7,3 +7,7 @@ class UserError(Exception):
     The command line, the chat and tool results show the message without a traceback. Any other
     exception that reaches them is a bug of ours.
     """
+
+
+class UsageError(UserError):
+    """Bad arguments or a bad input file. The command line exits with 2 instead of 1."""

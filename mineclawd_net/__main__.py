@@ -1,0 +1,3 @@
+from mineclawd_net.cli.main import main
+
+raise SystemExit(main())
