@@ -33,7 +33,7 @@ _CLICK_KEYS = {
 }
 _FLAGS = ("bold", "italic", "underlined", "strikethrough")
 
-_BARE_URL = re.compile(r"(https?://(?:[-\w.~:/?#@!$&*+,;=%]|\([-\w.~%]*\))*[\w/=#)])", re.ASCII)
+_BARE_URL = re.compile(r"(https?://(?:[-\w.~:/?#@!$&*+,;=%]|\([-\w.~%]*\))+(?<=[\w/=#)]))", re.ASCII)
 _NOT_IN_URL = re.compile(r"[^-\w.~:/?#@!$&'()*+,;=%]|%(?![0-9A-Fa-f]{2})|#(?=.*#)", re.ASCII)
 # A name in brackets at the start of a line, after anything that could be invisible.
 _SPEAKER = re.compile(

@@ -29,8 +29,8 @@ _NAMES = {CODE: "gold", MUTED: "gray", BOLD: "bold", ITALIC: "italic", STRUCK: "
 _LINK_NAMES = ["aqua", "underline"]
 _FENCED_COLOUR = f"&{_NAMES[CODE]}&"
 
-_ENDS_IN_HOST = re.compile(r"[-\w.]{2}\.[a-z]{2,4}$", re.ASCII)
-_HOST_CHARS = 7
+_ENDS_IN_HOST = re.compile(r"[-\w.]\.[a-z]{2,18}$", re.ASCII)
+_HOST_CHARS = 20
 # One or two ampersands before a space are harmless.
 _PROSE_HAZARD = re.compile(r"([\n\\&§\[\](/*#_~?])(?<!&(?=&?[ \n]))")
 _SPAN_HAZARD = re.compile(r"[\\&§\[\]]|([*#_~?])\1+")
