@@ -1,0 +1,54 @@
+"""Puts a conversation in the order that every service accepts."""
+
+from collections.abc import Sequence
+
+from mineclawd_net.llm.messages import ERROR_PREFIX, Message, Prompt, Reply, ToolCall, ToolResult
+
+_INTERRUPTED = Reply("(Interrupted.)")
+_CONTINUE = Prompt("Continue.")
+_NO_RESULT = f"{ERROR_PREFIX}This call was interrupted, and its result is not known."
+
+
+def well_formed(messages: Sequence[Message]) -> list[Message]:
+    """The conversation with strict turns: it starts with a prompt, and ends with one or with results.
+
+    No reply is empty, and each call has exactly one result, in the order of the calls.
+    """
+    ordered: list[Message] = []
+    calls: tuple[ToolCall, ...] = ()
+    results: list[ToolResult] = []
+    for message in messages:
+        if isinstance(message, ToolResult):
+            results.append(message)
+            continue
+        if isinstance(message, Reply) and not message.calls and (not message.text or message.text.isspace()):
+            continue
+        if calls:
+            ordered += _answers(calls, results)
+        calls, results = (), []
+        last = ordered[-1] if ordered else None
+        if isinstance(message, Reply):
+            calls = message.calls
+            if last is None or isinstance(last, Reply):
+                ordered.append(_CONTINUE)
+        elif isinstance(last, ToolResult):
+            ordered.append(_INTERRUPTED)
+        elif isinstance(last, Prompt):
+            message = Prompt(f"{ordered.pop().text}\n\n{message.text}")
+        ordered.append(message)
+    ordered += _answers(calls, results)
+    if not ordered or isinstance(ordered[-1], Reply):
+        ordered.append(_CONTINUE)
+    return ordered
+
+
+def _answers(calls: tuple[ToolCall, ...], results: list[ToolResult]) -> list[ToolResult]:
+    answers = []
+    for call in calls:
+        for index, result in enumerate(results):
+            if result.call_id == call.id:
+                answers.append(results.pop(index))
+                break
+        else:
+            answers.append(ToolResult(_NO_RESULT, call.id, call.name))
+    return answers

@@ -1,0 +1,45 @@
+"""The game tick on which streams are read."""
+
+import itertools
+
+import trio
+
+TICK_S = 0.05
+PHASES = 5
+"""Streams take turns within a tick, so that a new stream's first token never waits behind them all."""
+_SOONEST_S = 0.001
+
+
+class Phase:
+    """One moment in each tick. The first task to wait keeps time for the rest, so idling costs nothing."""
+
+    def __init__(self, offset_s: float) -> None:
+        self._offset_s = offset_s
+        self._next: trio.Event | None = None
+
+    async def wait(self) -> None:
+        if self._next is not None:
+            await self._next.wait()
+            return
+        self._next = tick = trio.Event()
+        try:
+            await trio.sleep(
+                TICK_S + _SOONEST_S - (trio.current_time() + _SOONEST_S - self._offset_s) % TICK_S
+            )
+        finally:
+            self._next = None
+            tick.set()
+
+
+class Ticker:
+    def __init__(self) -> None:
+        self._phases = itertools.cycle([Phase(TICK_S * index / PHASES) for index in range(PHASES)])
+
+    def next_phase(self) -> Phase:
+        return next(self._phases)
+
+
+class Pace:
+    """How one connection is read: on a phase of the tick or, with none, as soon as anything arrives."""
+
+    phase: Phase | None = None
