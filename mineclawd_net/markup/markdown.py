@@ -41,7 +41,8 @@ _LINE_MARK = re.compile(r"( *)(?:[-*+] |(>)(?: |$))")
 _OPEN_LINE = re.compile(r" *(?:[-*_][-*_ ]*|[+>]|#{1,6}(?: .*)?|``?|`{3,}+[^`]*|~~?|~~~.*|\|.*)?")
 _OPEN_FENCED_LINE = re.compile(r" *(?:`+|~+)? *")
 
-_SPECIAL = re.compile(r"[\n\\`\[*_~]")
+# A line that is empty or starts with a letter or digit needs no look at its start.
+_SPECIAL = re.compile(r"[\n\\`\[*_~](?<!\n(?=[^\W_]|\n))")
 _MARKER_RUN = re.compile(r"(.)\1*")
 _CODE_SPAN = r"(?P<ticks>`++)(?P<code>.+?)(?<!`)(?P=ticks)(?!`)"
 _CODE = re.compile(_CODE_SPAN)
@@ -134,11 +135,8 @@ class Reader:
             if self._toggles_fence(line):
                 return after_line
             if not self._fence and (whole := self._whole_line(line, was_in_table)) is not None:
-                runs += whole
-                if not whole:
-                    return after_line
-                self._at_line_start = False
-                return end
+                runs += [*whole, (text[end:after_line], PLAIN, "")] if whole else []
+                return after_line
         mark = None if self._fence else _LINE_MARK.match(line)
         self._at_line_start = bool(mark and mark[2])  # A quote can hold a list or a heading.
         if not mark:
@@ -202,7 +200,7 @@ def _enclosed(text: str, style: int, url: str = "") -> list[Run]:
 
 
 def _inline(text: str, at: int, last: bool, runs: list[Run]) -> int:
-    """Read past the end of the line, or up to the first undecided mark. Returns the place reached."""
+    """Read up to an undecided mark, or a line start that needs a look. Returns the place reached."""
     while special := _SPECIAL.search(text, at):
         start = special.start()
         if special[0] == "\n":
