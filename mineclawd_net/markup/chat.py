@@ -78,6 +78,8 @@ def from_markdown(text: str) -> list[Span]:
                 spans.append(_linked(replace(span, text=part), part) if n % 2 else replace(span, text=part))
         else:
             spans.append(span)
+    if spans:  # The line break before a closing fence would show as an empty line.
+        spans[-1] = replace(spans[-1], text=spans[-1].text.rstrip("\n"))
     return [span for span in _bar_speakers(spans) if span.text]
 
 

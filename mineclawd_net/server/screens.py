@@ -93,14 +93,18 @@ def open_assets(
 
 def open_history_book(session: Session, redact: Redact = str) -> OpenHistoryBook:
     updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated_at // 1000))
+    entries = list(_latest(session))
     cover = [
         Span("MineClawd history\n\n", "dark_purple", bold=True),
         Span("Session\n", "dark_gray"),
-        Span(_label(session.token, MAX_NAME_UNITS) + "\n\n"),
+        Span(_label(session.token, MAX_NAME_UNITS) + "\n"),
         Span("Updated\n", "dark_gray"),
-        Span(updated),
+        Span(updated + "\n"),
+        Span("Entries\n", "dark_gray"),
+        Span(str(len(entries))),
     ]
-    pages = book.pages(cover, _latest(session, redact), SCREEN_UNITS - _size(payloads.Book()))
+    redacted = ((from_assistant, redact(text)) for from_assistant, text in entries)
+    pages = book.pages(cover, redacted, SCREEN_UNITS - _size(payloads.Book()))
     return OpenHistoryBook(to_json(payloads.Book(tuple(pages))))
 
 
@@ -143,10 +147,10 @@ def _header(
     )
 
 
-def _latest(session: Session | None, redact: Redact) -> Iterator[tuple[bool, str]]:
+def _latest(session: Session | None) -> Iterator[tuple[bool, str]]:
     """From the newest back: whether the assistant wrote it, and the text."""
     entries = (
-        (isinstance(message, Reply), redact(message.text))
+        (isinstance(message, Reply), message.text)
         for message in reversed(session.messages if session else [])
         if message.text and not isinstance(message, ToolResult) and not message.text.isspace()
     )
@@ -158,8 +162,8 @@ def _transcript(
 ) -> Iterator[payloads.HistoryEntry]:
     """From the newest back. The last may be only the end of its message."""
     stored = (
-        (from_assistant, text, _reply_end if from_assistant else _prompt_end)
-        for from_assistant, text in _latest(session, redact)
+        (from_assistant, redact(text), _reply_end if from_assistant else _prompt_end)
+        for from_assistant, text in _latest(session)
     )
     for from_assistant, text, end_of in chain([(True, streamed, _streamed_end)] if streamed else [], stored):
         chars = min(len(text), room)

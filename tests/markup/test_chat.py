@@ -26,6 +26,7 @@ def parts(spans, version=""):
     ("markdown", "spans"),
     [
         ("", []),
+        ("```js\n**a**\n```", [Span("**a**", "gold")]),
         ("two\nlines &6", [Span("two\nlines &6")]),
         ("**b** *i*", [Span("b", bold=True), Span(" "), Span("i", italic=True)]),
         ("~~s~~`__c__`", [Span("s", strikethrough=True), Span("__c__", "gold")]),
