@@ -8,14 +8,18 @@ from typing import Self
 from mineclawd_net.errors import UserError
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.store import bridge_file, files
+from mineclawd_net.store.asset_states import AssetStates
 from mineclawd_net.store.assets import Assets
 from mineclawd_net.store.audit import AuditLog
 from mineclawd_net.store.bridge_file import BridgeFile
+from mineclawd_net.store.dynamic import Dynamic
 from mineclawd_net.store.players import Players
+from mineclawd_net.store.scripts import Scripts
 from mineclawd_net.store.server_properties import ServerProperties, read_server_properties
 from mineclawd_net.store.sessions import Sessions
 from mineclawd_net.store.settings_file import SettingsFile
 from mineclawd_net.store.souls import Souls
+from mineclawd_net.store.undo import Kind, Revertible, Undo
 from mineclawd_net.store.usage import UsageLedger
 
 
@@ -39,6 +43,14 @@ class GameDir:
         self.assets = Assets(self.home / "assets", self.notices)
         self.usage = UsageLedger(self.home / "usage.json", self.notices)
         self.audit = AuditLog(self.home / "audit.jsonl", self.redact)
+        self.scripts = Scripts(root)
+        self.dynamic = Dynamic(root, self.notices)
+        stores: dict[Kind, Revertible] = {
+            Kind.SCRIPT: self.scripts,
+            Kind.PLACEHOLDER: self.dynamic,
+            Kind.ASSET: AssetStates(self.assets),
+        }
+        self.undo = Undo(self.home / "undo", stores, self.redact)
         self._held = ExitStack()
 
     def __enter__(self) -> Self:

@@ -3,6 +3,31 @@
 from msgspec import UNSET, Struct, UnsetType
 
 SLOTS = 30
+NAME_UNITS = 80
+
+RANGES: dict[str, tuple[float, float]] = {
+    "throw_speed": (0.1, 4.0),
+    "throw_inaccuracy": (0.0, 5.0),
+    "throw_cooldown_ticks": (0, 1_200),
+    "max_count": (0, 99),
+    "use_time_ticks": (0, 72_000),
+    "friction": (0.0, 2.0),
+    "velocity_multiplier": (0.0, 10.0),
+    "jump_velocity_multiplier": (0.0, 10.0),
+    "blast_resistance": (0.0, 1_200.0),
+    "tick_rate": (1, 200),
+    "flow_speed": (1, 16),
+    "level_decrease_per_block": (1, 8),
+}
+"""The client clamps each number to its range. Where the bounds are integers, so is the value."""
+
+CHOICES = {
+    "use_action": (
+        *("material", "none", "eat", "drink", "bow", "spear"),
+        *("crossbow", "spyglass", "toot_horn", "brush", "block"),
+    ),
+    "glint_mode": ("material", "true", "false"),
+}
 
 
 class Slot(Struct, frozen=True):

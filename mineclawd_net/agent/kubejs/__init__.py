@@ -1,0 +1,1 @@
+"""Our dealings with KubeJS: the helper script, instant scripts and reloads."""
