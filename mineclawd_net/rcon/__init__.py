@@ -1,0 +1,5 @@
+"""RCON, the way into a game that has no relay."""
+
+from mineclawd_net.rcon.access import Rcon
+
+__all__ = ["Rcon"]

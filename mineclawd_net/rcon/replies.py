@@ -1,0 +1,30 @@
+"""What the game's words mean. RCON sends no status, and joins a command's messages with nothing between."""
+
+import re
+
+from mineclawd_net.agent.game import Outcome
+
+_COLOUR = re.compile(r"§[0-9a-fk-orx]|\x1b\[[0-9;]*m", re.IGNORECASE)
+# A dedicated server speaks English, whatever its players' language.
+_FAILURE = re.compile(
+    r"(?:Unknown|Incorrect|Invalid|Expected|Unable to|Failed to|Could not|Couldn't|Can't|Cannot|Can only"
+    r"|Nothing changed|Too many|Only|Test failed|Reload failed|Error executing|Found no elements"
+    r"|An (?:unexpected|internal) error|(?:A player|An entity) is required|That (?:position|player|block)"
+    r"|No (?:player|entity|items?|blocks?|targets?|chunks?|new recipes|recipes) (?:was|were|accepted|could)"
+    r"|The target block is not|Target (?:has no|doesn't have|does not have)|There is no"
+    r"|I'm sorry, but you do not have permission)\b"
+)
+_SYNTAX_ERROR_END = "<--[HERE]"
+# WorldEdit's names begin with a slash of their own.
+_USAGE_START = re.compile(r"/(/?[\w.:+?-]+)(?=[\s/]|$)")
+
+
+def read_outcome(reply: str) -> Outcome:
+    text = _COLOUR.sub("", reply).strip()
+    failed = bool(_FAILURE.match(text)) or text.endswith(_SYNTAX_ERROR_END)
+    return Outcome(failed=failed, lines=tuple(text.splitlines()))
+
+
+def command_names(help_text: str) -> tuple[str, ...]:
+    """The root commands in the reply to `help`, where only a slash shows that a new line begins."""
+    return tuple(dict.fromkeys(_USAGE_START.findall(help_text)))

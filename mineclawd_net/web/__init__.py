@@ -1,0 +1,1 @@
+"""Reading the web for the model: pages, search results and Modrinth projects."""
