@@ -66,7 +66,8 @@ class Assets:
             after = structs.replace(before, **given | kept | {"updated_at": now})
         elif "category" in given and given.get("name"):
             wanted = given.get("id") or clean_id(f"{given['category'].value}-{given['name']}")
-            after = Asset(**given | {"id": _free_id(wanted, assets), "created_at": now, "updated_at": now})
+            given["id"] = _free_id(wanted, assets)
+            after = structs.replace(Asset(**given), created_at=now, updated_at=now)
         else:
             raise UserError("A new asset record needs a category and a name.")
         return before, after

@@ -185,7 +185,8 @@ def parse_json5(text: str) -> Any:
     except msgspec.DecodeError:
         import json5
 
-        return json5.loads(text)
+        # NaN and Infinity are kept as text, since JSON could not hold them at the next save.
+        return json5.loads(text, parse_constant=str)
 
 
 def mod_json(value: object) -> bytes:

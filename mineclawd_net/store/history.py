@@ -146,6 +146,20 @@ class History:
         self._calls, self._results = [], {}
 
 
+def share_entries(messages: list[Message], others: list[Message]) -> None:
+    """While two histories agree, let each message remember its entry in the other one too."""
+    for message, other in zip(messages, others, strict=False):
+        if _substance(message) != _substance(other):
+            return
+        vars(message).update(vars(other) | vars(message))
+
+
+def _substance(message: Message) -> tuple[object, ...]:
+    if isinstance(message, Reply):
+        return Reply, message.text, [call.id for call in message.calls]
+    return type(message), *msgspec.structs.astuple(message)
+
+
 def encode(provider: Provider, system_prompt: str, old_system: Entry, messages: list[Message]) -> list[bytes]:
     """The entries of a history, each indented for its place in the file."""
     if not messages and not system_prompt:

@@ -42,7 +42,7 @@ def members(text: str) -> Iterator[Member]:
 
 def is_blank(text: str) -> bool:
     """Whether there is nothing but comments and white space."""
-    return not _tokens(text)
+    return not any(token[1] for token in _TOKEN.finditer(text))
 
 
 def with_member(text: str, key: str, value: str, spellings: set[str]) -> str:

@@ -72,6 +72,7 @@ class SessionFile:
             reverse=True,
         )
         session.messages = _one_conversation(longer.messages, shorter.messages)
+        history.share_entries(session.messages, shorter.messages)
         session.provider, session.system_prompt = longer.provider, longer.system_prompt
         merged = session.messages is not longer.messages
         session.repaired = longer.repaired or (merged and shorter.repaired)

@@ -51,7 +51,7 @@ class Sessions:
         folder = self._folder(owner)
         async with self._turns.take(folder.path.name):
             wanted = await to_thread.run_sync(folder.pointer)
-            session = await self._open(owner, folder, wanted, lambda session_id: session_id == wanted)
+            session = await self._open(owner, folder, wanted, lambda id_: id_ == wanted) if wanted else None
             if session is None and (session := await self._open(owner, folder, "", lambda _: True)):
                 with suppress(files.StoreError):  # The next call would come to the same session.
                     await to_thread.run_sync(folder.point_to, session.id)
@@ -82,26 +82,33 @@ class Sessions:
                 self._recent.pop(file.path, None)
 
     async def save(self, session: Session) -> None:
-        """Write it durably, and advance `updated_at`. Does nothing for a session that has been removed."""
+        """Write it durably, and advance `updated_at`. Does nothing for a session that has been removed.
+
+        After a `StoreError`, its holders keep their changes for a later save. Once they have let it go,
+        the session is what its file holds.
+        """
         async with self._turns.take(files.owner_file_name(session.owner)):
-            file = self._files.get(session)
-            if file is None:
-                return
-            # Should the write fail, the file has the last word once the session is let go.
-            self._recent.pop(file.path, None)
-            session.title = clean_title(session.title)
-            copy = dataclasses.replace(session, messages=session.messages.copy(), updated_at=ambient.now_ms())
-            await to_thread.run_sync(file.write, copy)
-            session.updated_at, session.repaired = copy.updated_at, False
-            # One left in the middle of a request is read again, which mends it.
-            last = copy.messages[-1] if copy.messages else None
-            if isinstance(last, Reply) and not last.calls:
-                self._keep_recent(session, file)
+            failure = await self._save(session, self._files[session]) if session in self._files else None
+        if failure:
+            raise files.StoreError(failure)
 
     async def list(self, owner: str) -> list[SessionInfo]:
         """Newest first."""
         folder = self._folder(owner)
         return await self._turns.run(folder.path.name, _list, folder)
+
+    async def _save(self, session: Session, file: SessionFile) -> str | None:
+        self._recent.pop(file.path, None)
+        session.title = clean_title(session.title)
+        copy = dataclasses.replace(session, messages=session.messages.copy(), updated_at=ambient.now_ms())
+        if failure := await to_thread.run_sync(_try_to_write, file, copy):
+            return failure
+        session.updated_at, session.repaired = copy.updated_at, False
+        # One that is let go in the middle of a request is read again, which mends it.
+        last = copy.messages[-1] if copy.messages else None
+        if isinstance(last, Reply) and not last.calls:
+            self._keep_recent(session, file)
+        return None
 
     def _folder(self, owner: str) -> SessionFolder:
         return SessionFolder(self._root / files.owner_file_name(owner), self._notices)
@@ -147,6 +154,15 @@ class Sessions:
         self._recent[file.path] = session
         if len(self._recent) > MAX_IDLE_SESSIONS:
             del self._recent[next(iter(self._recent))]
+
+
+def _try_to_write(file: SessionFile, session: Session) -> str | None:
+    # An exception that leaves a thread is caught in a reference cycle, and would hold the unsaved session.
+    try:
+        file.write(session)
+    except files.StoreError as error:
+        return str(error)
+    return None
 
 
 def _write_and_activate(folder: SessionFolder, file: SessionFile, session: Session) -> None:

@@ -35,7 +35,6 @@ class SettingsFile:
         self._turns = Turns()
         self._settings: Settings | None = None
         self._text = _NEW_FILE
-        self._broken_text: str | None = None
         self._stamp: files.Stamp | None = None
 
     def prepare(self) -> None:
@@ -60,10 +59,11 @@ class SettingsFile:
         """Save a value from `Setting.parse`. A broken file is refused and left alone."""
         async with self._turns.take(self.path):
             self._adopt(*await trio.to_thread.run_sync(self._write, setting, value))
+            self._stamp = self.problem = None
 
     def _refresh(self) -> None:
         stamp = files.stamp_of(self.path)
-        if stamp and stamp == self._stamp:
+        if stamp and stamp == self._stamp and self._settings is not None:
             return
         self._stamp = None
         text = self._read()
@@ -73,23 +73,22 @@ class SettingsFile:
         if stamp and abs(time.time_ns() - stamp[0]) > SETTLED_AFTER_NS:
             self._stamp = stamp
         text = text or _NEW_FILE
-        if self._settings is not None and text == self._text:
-            self.problem = self._broken_text = None
-        elif self._settings is None or text != self._broken_text:
-            self._broken_text = text
+        if self._settings is None or text != self._text:
             self._adopt(text, self._parse(text))
+        self.problem = None
 
     def _adopt(self, text: str, settings: Settings) -> None:
         self._redact.learn(settings.secrets())
         self._text, self._settings = text, settings
-        self.problem = self._broken_text = None
 
     def _read(self) -> str | None:
         stamp = files.stamp_of(self.path)
         if stamp and stamp[1] > MAX_FILE_BYTES:
             raise UserError(f"{self.path} is larger than {MAX_FILE_BYTES // 1024} KiB.")
         text = files.read_text(self.path)
-        return None if text is None or json5_edit.is_blank(text) else text
+        if text is None or not text.strip():
+            return None
+        return text + "\n{}" if json5_edit.is_blank(text) else text
 
     def _write(self, setting: Setting, value: Any) -> tuple[str, Settings]:
         text = self._read() or self._text
