@@ -108,7 +108,10 @@ class SessionFile:
         for provider, key in HISTORY_KEYS.items():
             pieces.append(f',\n  "{key}": ['.encode())
             if histories[provider]:
-                pieces += (b"\n    ", b",\n    ".join(histories[provider]), b"\n  ")
+                # Joining the entries here would copy a long history twice.
+                separated = [b",\n    "] * (2 * len(histories[provider]) - 1)
+                separated[::2] = histories[provider]
+                pieces += (b"\n    ", *separated, b"\n  ")
             pieces.append(b"]")
         for key, raw in self._unknown.items():
             if key not in known:
