@@ -1,6 +1,6 @@
 """The tools that keep a record of what the agent has made."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta
@@ -69,7 +69,7 @@ class UpsertAsset(Tool, frozen=True, kw_only=True):
 class RemoveAsset(Tool, frozen=True, kw_only=True):
     tool_name = "remove-asset-record"
     description = "Remove a record by id or name. The thing itself stays."
-    argument_aliases = {"reference": "id", "name": "id"}
+    argument_aliases: ClassVar[dict[str, str]] = {"reference": "id", "name": "id"}
 
     id: str
 

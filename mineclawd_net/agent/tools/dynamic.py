@@ -106,7 +106,7 @@ class _SlotTool(_DynamicTool, frozen=True, kw_only=True):
 
 class _ItemTool(_SlotTool, frozen=True, kw_only=True):
     kind = ITEM
-    argument_aliases = {"material": "material_item"}
+    argument_aliases: ClassVar[dict[str, str]] = {"material": "material_item"}
 
     material_item: str | None = None
     throwable: bool | None = None
@@ -122,7 +122,7 @@ class _ItemTool(_SlotTool, frozen=True, kw_only=True):
 
 class _BlockTool(_SlotTool, frozen=True, kw_only=True):
     kind = BLOCK
-    argument_aliases = {"material": "material_block"}
+    argument_aliases: ClassVar[dict[str, str]] = {"material": "material_block"}
 
     material_block: str | None = None
     friction: float | None = None
@@ -134,7 +134,7 @@ class _BlockTool(_SlotTool, frozen=True, kw_only=True):
 
 class _FluidTool(_SlotTool, frozen=True, kw_only=True):
     kind = FLUID
-    argument_aliases = {"material": "material_fluid", "colour": "color"}
+    argument_aliases: ClassVar[dict[str, str]] = {"material": "material_fluid", "colour": "color"}
 
     material_fluid: str | None = None
     color: str | None = None
@@ -193,7 +193,7 @@ class UpdateFluid(_FluidTool, frozen=True, kw_only=True):
 class Unregister(_DynamicTool, frozen=True, kw_only=True):
     tool_name = "unregister-dynamic-content"
     description = "Free a slot. Type: item, block or fluid."
-    argument_aliases = {"kind": "type"}
+    argument_aliases: ClassVar[dict[str, str]] = {"kind": "type"}
 
     type: str
     slot: int

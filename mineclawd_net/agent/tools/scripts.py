@@ -1,6 +1,8 @@
 """The tools that run KubeJS code, manage the agent's script files and reload the game."""
 
+import re
 from datetime import UTC, datetime
+from typing import ClassVar
 
 from mineclawd_net.agent.kubejs import instant
 from mineclawd_net.agent.kubejs.reload import (
@@ -20,6 +22,7 @@ from mineclawd_net.wire.bridge import Method
 
 MAX_WARNINGS = 10
 
+_COUNTS_ERRORS = re.compile(r"with [1-9]\d* errors")
 _NO_KUBEJS = "This game does not have KubeJS."
 _PATH_ALIASES = {"file": "path", "filename": "path", "file_path": "path", "script_path": "path"}
 
@@ -31,7 +34,7 @@ class ApplyInstantScript(Tool, frozen=True, kw_only=True):
         "In scope: source, server, level, player (may be null)."
     )
     tool_aliases = ("kubejs_eval",)
-    argument_aliases = {"script": "code"}
+    argument_aliases: ClassVar[dict[str, str]] = {"script": "code"}
     uses_scripts = True
     changes_scripts = True
 
@@ -174,7 +177,7 @@ class ReloadGame(Tool, frozen=True, kw_only=True):
 
 def _judge(report: ScriptReport) -> str:
     warnings = [f"Warning: {warning}" for warning in report.warnings[:MAX_WARNINGS]]
-    if report.errors:
+    if report.errors or _COUNTS_ERRORS.search(report.summary):
         lines = [f"The scripts have errors. {report.summary}".strip(), *report.errors, *warnings]
         raise UserError(cut("\n".join(lines), PAGE_CHARS, ELLIPSIS))
     if not report.summary:
