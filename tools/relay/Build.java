@@ -25,8 +25,10 @@ public final class Build {
         Path scratch = Files.createTempDirectory("mineclawd-relay");
         try {
             Path classes = compile(scratch.resolve("library"), scratch, home.resolve("src"));
-            jar(library, classes, "Automatic-Module-Name: mineclawd.relay", "-C", home.resolve("resources").toString(), ".");
-            classes = compile(scratch.resolve("tests"), classes, home.resolve("test"), home.resolveSibling("chain").resolve("src"));
+            jar(library, classes, "Automatic-Module-Name: mineclawd.relay", "-C",
+                    home.resolve("resources").toString(), ".");
+            classes = compile(scratch.resolve("tests"), classes, home.resolve("test"),
+                    home.resolveSibling("chain").resolve("src"));
             jar(output.resolve(TESTS), classes, "Class-Path: " + LIBRARY + "\nMain-Class: mineclawd.host.TestHost");
         } finally {
             try (Stream<Path> paths = Files.walk(scratch)) {
@@ -51,7 +53,8 @@ public final class Build {
     private static void jar(Path jar, Path classes, String manifest, String... more) throws IOException {
         Path manifestFile = Files.writeString(classes.resolveSibling("manifest"), manifest + "\n");
         List<String> command = new ArrayList<>(List.of(
-                "--create", "--file", jar.toString(), "--manifest", manifestFile.toString(), "-C", classes.toString(), "."));
+                "--create", "--file", jar.toString(), "--manifest", manifestFile.toString(), "-C", classes.toString(),
+                "."));
         command.addAll(List.of(more));
         run("jar", command);
     }

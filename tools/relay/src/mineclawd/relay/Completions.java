@@ -54,7 +54,8 @@ final class Completions {
     private void settle(int id, Suggestions found) {
         Pending asked = pending.remove(id);
         if (asked != null) {
-            asked.answer().complete(found.start() >= 0 && found.start() <= asked.lineUnits() ? found : Suggestions.NONE);
+            asked.answer().complete(found.start() >= 0 && found.start() <= asked.lineUnits()
+                    ? found : Suggestions.NONE);
         }
     }
 }

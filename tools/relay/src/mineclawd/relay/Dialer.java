@@ -68,7 +68,6 @@ final class Dialer {
         } catch (InterruptedException interrupted) {
             report("The relay's thread was interrupted, so it has stopped.");
         } finally {
-            timer.shutdown();
             stopped.complete(null);
         }
     }

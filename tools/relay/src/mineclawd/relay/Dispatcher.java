@@ -32,10 +32,12 @@ final class Dispatcher implements Dialer.Listener {
     public void received(Link link, Frame frame) throws InterruptedException {
         BodyReader body = frame.reader();
         switch (frame.channel()) {
-            case "bridge:ping" -> link.send(new BodyWriter().varInt(body.varInt()).toFrame(Relay.CONSOLE, "bridge:pong"));
+            case "bridge:ping" ->
+                    link.send(new BodyWriter().varInt(body.varInt()).toFrame(Relay.CONSOLE, "bridge:pong"));
             case "bridge:pong" -> body.varInt();
             case "bridge:call" -> calls.receive(link, frame);
-            case "bridge:chat" -> chat(frame, body.u8(), body.string(Limits.SCREEN_UNITS), body.string(Limits.TEXT_UNITS));
+            case "bridge:chat" ->
+                    chat(frame, body.u8(), body.string(Limits.SCREEN_UNITS), body.string(Limits.TEXT_UNITS));
             case "bridge:await_chat" -> players.awaitChat(frame.player(), body.bool());
             case "bridge:suggestions" -> completions.receive(body);
             case "bridge:hello", "bridge:join", "bridge:leave", "bridge:command", "bridge:chat_reply",
@@ -74,7 +76,8 @@ final class Dispatcher implements Dialer.Listener {
         if (event != null) {
             player.overlay.forwarding(event);
         }
-        if (!frame.channel().equals(Channels.SYNC_DYNAMIC_CONTENT) || player.overlay.takesDynamicContent(frame.body())) {
+        if (!frame.channel().equals(Channels.SYNC_DYNAMIC_CONTENT)
+                || player.overlay.takesDynamicContent(frame.body())) {
             game.sendPacket(frame.player(), frame.channel(), frame.body());
         }
     }

@@ -25,7 +25,8 @@ record Frame(UUID player, String channel, byte[] body) {
         in.readFully(bytes);
         BodyReader content = new BodyReader(bytes);
         ByteBuffer uuid = ByteBuffer.wrap(content.bytes(UUID_BYTES));
-        return new Frame(new UUID(uuid.getLong(), uuid.getLong()), content.string(Limits.CHANNEL_UNITS), content.rest());
+        return new Frame(new UUID(uuid.getLong(), uuid.getLong()), content.string(Limits.CHANNEL_UNITS),
+                content.rest());
     }
 
     void write(OutputStream out) throws IOException {

@@ -25,7 +25,8 @@ final class PinnedTls implements X509TrustManager {
         try {
             SSLContext context = SSLContext.getInstance("TLS");
             context.init(null, new TrustManager[] {new PinnedTls(server.pin())}, null);
-            var secured = (SSLSocket) context.getSocketFactory().createSocket(socket, server.host(), server.port(), true);
+            var secured = (SSLSocket) context.getSocketFactory()
+                    .createSocket(socket, server.host(), server.port(), true);
             secured.startHandshake();
             return secured;
         } catch (GeneralSecurityException error) {

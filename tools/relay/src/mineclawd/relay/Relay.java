@@ -95,7 +95,9 @@ public final class Relay {
 
     /** Forwards a bare body if its channel is one of {@link Channels#SERVERBOUND}, and drops anything else. */
     public void clientPacket(UUID player, String channel, byte[] body) {
-        if (Channels.SERVERBOUND.contains(channel) && body.length <= MAX_CLIENT_BODY_BYTES && !calls.insideCall()) {
+        // Flags do pass inside a call: the game handles packets during a reload, and a client is ready only once.
+        boolean forgedAnswer = channel.equals(Channels.QUESTION_RESPONSE) && calls.insideCall();
+        if (Channels.SERVERBOUND.contains(channel) && body.length <= MAX_CLIENT_BODY_BYTES && !forgedAnswer) {
             players.clientPacket(new Frame(player, channel, body.clone()));
         }
     }
@@ -132,7 +134,8 @@ public final class Relay {
             return CompletableFuture.completedFuture(Suggestions.NONE);
         }
         int slash = line.length() - bare.length();
-        return completions.ask(player, bare).thenApply(found -> new Suggestions(slash + found.start(), found.options()));
+        return completions.ask(player, bare)
+                .thenApply(found -> new Suggestions(slash + found.start(), found.options()));
     }
 
     String scriptPrompt(UUID owner, String session, String request) {

@@ -60,7 +60,8 @@ public final class TestHost implements Game {
             TestHost host = new TestHost(new PrintStream(runner.getOutputStream(), true, UTF_8));
             host.execute(() -> host.relay = Relay.start(gameDir, host));
             new BufferedReader(new InputStreamReader(runner.getInputStream(), UTF_8)).lines()
-                    .map(line -> Arrays.stream(line.split(" ", -1)).map(field -> URLDecoder.decode(field, UTF_8)).toList())
+                    .map(line -> Arrays.stream(line.split(" ", -1)).map(field -> URLDecoder.decode(field, UTF_8))
+                            .toList())
                     .forEach(order -> host.execute(() -> host.obey(order)));
         }
     }
@@ -76,7 +77,8 @@ public final class TestHost implements Game {
             Scripts.request(Relay.CONSOLE.toString(), order.get(1), order.get(2));
             report("ok");
         } else {
-            report(act(order.get(0), UUID.fromString(order.get(1)), order.subList(2, order.size())) ? "ok" : "unsupported");
+            report(act(order.get(0), UUID.fromString(order.get(1)), order.subList(2, order.size()))
+                    ? "ok" : "unsupported");
         }
     }
 

@@ -61,11 +61,14 @@ public final class Benchmark extends Rig {
         measure("playerTyped alone, waking the writer", 501, 1, () -> Thread.sleep(1),
                 () -> relay.playerTyped(ALEX, "mclawd make it daytime"));
 
-        Frame delta = new Frame(ALEX, Channels.STREAM_EVENT, new StreamEvent(ALEX.toString(), 1, "a few words ").body());
-        Frame screen = new BodyWriter().string("x".repeat(50_000), Limits.SCREEN_UNITS).toFrame(ALEX, Channels.OPEN_SESSIONS);
+        Frame delta = new Frame(ALEX, Channels.STREAM_EVENT,
+                new StreamEvent(ALEX.toString(), 1, "a few words ").body());
+        Frame screen = new BodyWriter().string("x".repeat(50_000), Limits.SCREEN_UNITS)
+                .toFrame(ALEX, Channels.OPEN_SESSIONS);
         fromServer("a stream event", () -> send(delta));
         fromServer("a screen of 50 KB", () -> send(screen));
-        fromServer("chat to 100 players", () -> send(ALEX, "bridge:chat", new BodyWriter().u8(2).string("{}", 9).string("hi", 9)));
+        fromServer("chat to 100 players",
+                () -> send(ALEX, "bridge:chat", new BodyWriter().u8(2).string("{}", 9).string("hi", 9)));
         fromServer("a call", () -> call(ALEX, 1, 60_000, 2, "run_command", "short"));
         fromServer("a call with 1,000 lines of output", () -> call(ALEX, 1, 60_000, 2, "run_command", "long"));
         Check.that(relay.isLinked() && log.size() == 1, "the link did not last: " + log);
@@ -112,7 +115,8 @@ public final class Benchmark extends Rig {
             while (true) {
                 Frame frame = next();
                 if (frame.channel().equals("bridge:suggest")) {
-                    send(ALEX, "bridge:suggestions", new BodyWriter().varInt(frame.reader().varInt()).varInt(0).varInt(0));
+                    send(ALEX, "bridge:suggestions",
+                            new BodyWriter().varInt(frame.reader().varInt()).varInt(0).varInt(0));
                 }
             }
         } catch (IOException closed) {

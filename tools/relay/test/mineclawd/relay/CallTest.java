@@ -90,6 +90,7 @@ final class CallTest {
     static void theAgentCannotAnswerForAPlayer(Rig rig) throws Exception {
         rig.methods.put("approve", Method.immediate((player, level, arguments) -> {
             rig.relay.clientPacket(ALEX, Channels.QUESTION_RESPONSE, new byte[1]);
+            rig.relay.clientPacket(ALEX, Channels.CLIENT_READY, new byte[0]);
             that(!rig.relay.playerTyped(ALEX, "mineclawd choose 2"), "a command got through");
             that(!rig.relay.consoleTyped("Server", "mineclawd choose 2"), "a console command got through");
             that(!rig.relay.playerChatted(ALEX, "yes"), "a chat reply got through");
@@ -99,6 +100,7 @@ final class CallTest {
         rig.send(ALEX, "bridge:await_chat", new BodyWriter().u8(1));
         rig.call(ALEX, 1, AMPLE_MS, 4, "approve");
         rig.play();
+        rig.expect(Channels.CLIENT_READY);
         equal(Status.DONE, rig.expectResult(1).status());
         that(rig.relay.playerChatted(ALEX, "no"), "the real answer was lost");
     }

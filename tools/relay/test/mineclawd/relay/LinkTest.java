@@ -35,7 +35,8 @@ final class LinkTest {
         eventually(() -> rig.log.size() == 1);
         rig.writeFile("host=127.0.0.1\nport=99999\ngame=test\nsecret=hidden");
         eventually(() -> rig.log.size() == 2);
-        rig.writeFile("\uFEFFhost = 127.0.0.1 \r\nport=" + rig.listener.getLocalPort() + " \r\ngame=test\r\nsecret=" + rig.secret);
+        rig.writeFile("\uFEFFhost = 127.0.0.1 \r\nport=" + rig.listener.getLocalPort() + " \r\ngame=test\r\nsecret="
+                + rig.secret);
         rig.admit();
         rig.sync();
         equal(3, rig.log.size());
@@ -72,11 +73,14 @@ final class LinkTest {
 
     static void dialsNoMoreOnceReplaced(Rig rig) throws Exception {
         rig.link();
+        // Far more than one turn's work, so that the stream's end is still queued when the relay has stopped.
+        sendMany(rig, new Frame(ALEX, Channels.STREAM_EVENT, new StreamEvent("a", 1, "text").body()), 20_000);
         rig.send(new Goodbye("replaced", "two\nlines").frame());
         rig.hangUp();
         eventually(() -> Thread.getAllStackTraces().keySet().stream()
-                .noneMatch(thread -> thread.getName().startsWith("mineclawd-relay")));
+                .noneMatch(thread -> thread.getName().equals("mineclawd-relay-reader")));
         that(rig.log.toString().contains("two lines (replaced)"), "the log does not say why");
+        rig.playUntil(() -> rig.effects.contains("Alex a 2"));
     }
 
     static void givesUpOnAHandshakeThatNeverEnds(Rig rig) throws Exception {
@@ -134,13 +138,7 @@ final class LinkTest {
         for (int id = 0; id < 40; id++) {
             rig.call(ALEX, id, 60_000, 4, "talk");
         }
-        eventually(() -> {
-            var task = rig.tasks.poll();
-            if (task != null) {
-                task.run();
-            }
-            return rig.log.toString().contains("slow_reader");
-        });
+        rig.playUntil(() -> rig.log.toString().contains("slow_reader"));
     }
 
     static void boundsWhatWaitsForAStalledGame(Rig rig) throws Exception {

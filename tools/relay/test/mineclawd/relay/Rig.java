@@ -1,7 +1,5 @@
 package mineclawd.relay;
 
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
-
 import java.io.BufferedInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -21,6 +19,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.function.BooleanSupplier;
 
 /** A relay between a hand-driven server on loopback and a game whose thread is the test's own. */
 class Rig implements Game {
@@ -68,7 +67,8 @@ class Rig implements Game {
 
     void writeFile(String text) throws IOException {
         Files.createDirectories(BridgeFile.path(gameDir).getParent());
-        Files.move(Files.writeString(gameDir.resolve("new"), text), BridgeFile.path(gameDir), StandardCopyOption.ATOMIC_MOVE);
+        Files.move(Files.writeString(gameDir.resolve("new"), text), BridgeFile.path(gameDir),
+                StandardCopyOption.ATOMIC_MOVE);
     }
 
     void accept() throws IOException {
@@ -89,7 +89,8 @@ class Rig implements Game {
         byte[] relayNonce = hello.bytes(32);
         BridgeFile known = new BridgeFile("", 0, "test", secret, "", "");
         Check.equal(Handshake.proof("relay", known, nonce, relayNonce), hello.bytes(32));
-        send(Relay.CONSOLE, "bridge:welcome", new BodyWriter().bytes(Handshake.proof("server", known, nonce, relayNonce)));
+        send(Relay.CONSOLE, "bridge:welcome",
+                new BodyWriter().bytes(Handshake.proof("server", known, nonce, relayNonce)));
         return hello;
     }
 
@@ -114,7 +115,8 @@ class Rig implements Game {
     }
 
     void call(UUID player, int id, int limitMs, int level, String method, String... arguments) throws IOException {
-        BodyWriter body = new BodyWriter().varInt(id).varInt(limitMs).u8(level).string(method, 64).varInt(arguments.length);
+        BodyWriter body = new BodyWriter().varInt(id).varInt(limitMs).u8(level).string(method, 64)
+                .varInt(arguments.length);
         List.of(arguments).forEach(argument -> body.string(argument, Limits.SCREEN_UNITS));
         send(player, "bridge:call", body);
     }
@@ -149,12 +151,20 @@ class Rig implements Game {
     /** Acts as the game thread until a marker, sent after all else, comes through. Returns the effects. */
     List<String> play() throws IOException, InterruptedException {
         send(Relay.CONSOLE, Channels.SYNC_DYNAMIC_CONTENT, new BodyWriter().string("marker", 64));
-        while (!effects.remove("restyle marker")) {
-            tasks.poll(Check.PATIENCE_MS, MILLISECONDS).run();
-        }
+        playUntil(() -> effects.remove("restyle marker"));
         List<String> seen = List.copyOf(effects);
         effects.clear();
         return seen;
+    }
+
+    void playUntil(BooleanSupplier done) throws InterruptedException {
+        Check.eventually(() -> {
+            Runnable task = tasks.poll();
+            if (task != null) {
+                task.run();
+            }
+            return done.getAsBoolean();
+        });
     }
 
     void close() throws IOException {

@@ -23,7 +23,8 @@ import java.util.stream.Collectors;
 final class VectorTest {
     private static final Pattern ENTRY = Pattern.compile("\"([^\"]+)\": \"([^\"]*)\"");
     private static final List<String> READ_BY_RELAY =
-            List.of("bridge:ping", "bridge:pong", "bridge:call", "bridge:chat", "bridge:await_chat", "bridge:suggestions");
+            List.of("bridge:ping", "bridge:pong", "bridge:call", "bridge:chat", "bridge:await_chat",
+                    "bridge:suggestions");
 
     private record Vector(Map<String, String> values) {
         String get(String key) {
@@ -134,8 +135,10 @@ final class VectorTest {
                 Result result = new Result(
                         Result.Status.values()[Integer.parseInt(vector.get("field.status"))],
                         Integer.parseInt(vector.get("field.value")),
-                        lines.isEmpty() ? List.of() : Arrays.stream(lines.split(",", -1)).map(VectorTest::decode).toList());
-                equal(vector.bytes("hex"), Calls.resultFrame(Rig.ALEX, Integer.parseInt(vector.get("field.id")), result).body());
+                        lines.isEmpty()
+                                ? List.of() : Arrays.stream(lines.split(",", -1)).map(VectorTest::decode).toList());
+                equal(vector.bytes("hex"),
+                        Calls.resultFrame(Rig.ALEX, Integer.parseInt(vector.get("field.id")), result).body());
             }
         });
     }
