@@ -154,7 +154,7 @@ class Rcon:
         if not properties.rcon_enabled or not properties.rcon_password:
             switch = "" if properties.rcon_enabled else "enable-rcon=true and "
             raise UserError(
-                f"RCON is off. Set {switch}an rcon.password in server.properties, and restart the game server."
+                f"RCON is off. Set {switch}an rcon.password in server.properties, and restart the game."
             )
         return properties
 

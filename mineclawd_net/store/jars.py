@@ -17,7 +17,7 @@ MAX_DESCRIPTOR_BYTES = 256 * 1024
 MAX_FIELD_CHARS = 200
 
 _Read = Callable[[str], str]
-"""Gives the text of a file in the jar."""
+"""Gives the text of a file in the jar, which is blank if there is no such file."""
 
 
 class Mod(Struct, frozen=True):
@@ -51,6 +51,8 @@ def _read_jar(path: Path, _modified_ns: int, _size: int) -> tuple[Mod, ...]:
     import zipfile
 
     def read(name: str) -> str:
+        if name not in names:
+            return ""
         with jar.open(name) as file:
             return file.read(MAX_DESCRIPTOR_BYTES).decode("utf-8-sig", "replace")
 
@@ -58,8 +60,8 @@ def _read_jar(path: Path, _modified_ns: int, _size: int) -> tuple[Mod, ...]:
         with zipfile.ZipFile(path) as jar:
             # A jar for several platforms is a plugin or a mod according to its folder.
             formats = _PLUGIN_FORMATS if path.parent.name == "plugins" else _MOD_FORMATS
-            present = formats.keys() & jar.namelist()
-            return next((tuple(formats[name](read(name), read)) for name in formats if name in present), ())
+            names = set(jar.namelist())
+            return next((tuple(formats[name](read(name), read)) for name in formats if name in names), ())
     except Exception:  # Between them, the zip, JSON and TOML readers raise a dozen kinds.
         return ()
 

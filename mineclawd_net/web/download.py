@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from mineclawd_net import __version__, ambient
 from mineclawd_net.errors import UserError
+from mineclawd_net.llm.diagnosis import Fault
 from mineclawd_net.llm.transport import proxy_for
 from mineclawd_net.redaction import MASK
 from mineclawd_net.text import ELLIPSIS, cut, one_line
@@ -48,6 +49,18 @@ class Download(Struct, frozen=True):
         return httpx.codes.is_success(self.status)
 
 
+class _Transport(httpx.AsyncHTTPTransport):
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return await super().handle_async_request(request)
+        except httpx.ConnectError as error:
+            # Under trio, a TLS failure has no words but those of its cause.
+            cause: BaseException = error
+            while not str(cause) and (deeper := cause.__cause__ or cause.__context__):
+                cause = deeper
+            raise httpx.ConnectError(str(cause)) from None
+
+
 async def get_page(address: str, private_hosts: Iterable[str]) -> Download:
     """Get an address that the model chose. It must be public, unless its host is in `private_hosts`.
 
@@ -62,7 +75,11 @@ async def call_service(address: str, *, key: str = "", json: object = None) -> D
     """Call an endpoint that the operator chose: a POST if there is `json`, else a GET."""
     headers = {"accept": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
     request = _request("GET" if json is None else "POST", parse_url(address), headers, json)
-    async with await _open_transport(proxy_for(request.url)) as transport:
+    try:
+        proxy = proxy_for(request.url)
+    except Fault as fault:
+        raise UserError(f"Could not reach {request.url.host}: {fault.detail}.") from None
+    async with await _open_transport(proxy) as transport:
         return await _follow(transport, request, MAX_SERVICE_BYTES, key)
 
 
@@ -85,13 +102,13 @@ def quoted(text: str, key: str = "") -> str:
     return cut(one_line(text.replace(key, MASK) if key else text), MAX_QUOTE_CHARS, ELLIPSIS)
 
 
-async def _open_transport(proxy: httpx.Proxy | None = None) -> httpx.AsyncHTTPTransport:
+async def _open_transport(proxy: httpx.Proxy | None = None) -> _Transport:
     try:
         tls = await trio.to_thread.run_sync(_tls_context)
     except OSError as error:
         raise UserError(f"The trusted certificates cannot be read: {error}") from None
     # No connection is kept: one that was made to a bare address could be reused for another name.
-    return httpx.AsyncHTTPTransport(tls, proxy=proxy, limits=httpx.Limits(max_keepalive_connections=0))
+    return _Transport(tls, proxy=proxy, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def _request(method: str, url: httpx.URL, headers: Mapping[str, str], json: object = None) -> httpx.Request:

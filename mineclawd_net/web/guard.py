@@ -51,7 +51,7 @@ class PublicOnly(httpx.AsyncBaseTransport):
         addresses = await _resolve(request.url.raw_host)
         if not is_listed(request.url, self._private_hosts) and not all(map(is_public, addresses)):
             raise httpx.ConnectError(
-                "it is not a public address. An operator can allow it in the setting fetchPrivateHosts"
+                "it is not a public address. An operator can allow it in the setting fetch-private-hosts"
             )
         *earlier, last = addresses[:MAX_ADDRESSES_TRIED]
         for address in earlier:

@@ -55,7 +55,8 @@ async def describe(endpoint: str, mod_id: str, name: str = "", links: Iterable[s
         raise UserError(f"A mod's id is at most {MAX_NAME_CHARS} characters long.")
     endpoint = endpoint.rstrip("/")
     linked = [unquote(match[1]) for match in map(_PROJECT_LINK.match, (mod_id, *links)) if match]
-    for slug in dict.fromkeys([*linked[:MAX_LINKS_TRIED], mod_id]):
+    # Slugs are in lower case, but Modrinth's own ids are not.
+    for slug in dict.fromkeys([*linked[:MAX_LINKS_TRIED], mod_id.lower(), mod_id]):
         if project := await _get_project(endpoint, slug):
             return _document(project)
 
@@ -99,7 +100,7 @@ async def _get(address: str, shape: type[_Answer]) -> _Answer | None:
     try:
         return msgspec.json.decode(download.body, type=shape)
     except (ValueError, msgspec.DecodeError, RecursionError):
-        raise UserError("The answer is not one of Modrinth's. Check the setting modrinthEndpoint.") from None
+        raise UserError("The answer is not one of Modrinth's. Check the setting modrinth-endpoint.") from None
 
 
 def _document(project: _Project) -> Document:

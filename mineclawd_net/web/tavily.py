@@ -18,7 +18,7 @@ MAX_LINK_CHARS = 400
 MAX_SNIPPET_CHARS = 800
 
 _EXPLANATIONS = {
-    401: "Tavily does not accept the key. An operator must check the setting tavilyApiKey.",
+    401: "Tavily does not accept the key. An operator must check the setting tavily-api-key.",
     429: "Tavily is getting too many searches from this key. Try again in a minute.",
     432: "The Tavily plan's credits are used up.",
     433: "The Tavily account's spending limit is reached.",
@@ -71,4 +71,4 @@ def _parse(download: Download, key: str) -> _Reply:
     try:
         return msgspec.json.decode(download.body, type=_Reply)
     except (ValueError, msgspec.DecodeError, RecursionError):
-        raise UserError("The answer is not one of Tavily's. Check the setting tavilyEndpoint.") from None
+        raise UserError("The answer is not one of Tavily's. Check the setting tavily-endpoint.") from None

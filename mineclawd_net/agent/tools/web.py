@@ -33,7 +33,7 @@ class Search(Tool, frozen=True):
     def unavailable(cls, context: Context) -> str | None:
         if context.settings.tavily_api_key.strip():
             return None
-        return "Searching needs a Tavily key, which an operator can put in the setting tavilyApiKey."
+        return "Searching needs a Tavily key, which an operator can put in the setting tavily-api-key."
 
     def label(self) -> Label:
         return Label("Searching the web", "Searched the web", self.query)
@@ -82,7 +82,7 @@ class FetchModrinth(Tool, frozen=True):
     async def run(self, context: Context) -> str:
         from mineclawd_net.web import modrinth
 
-        if not (mod_id := one_line(self.mod_id).lower()):
+        if not (mod_id := one_line(self.mod_id)):
             raise UserError("The mod_id is blank.")
 
         async def load() -> Document:
