@@ -33,7 +33,7 @@ class ListAssets(Tool, frozen=True, kw_only=True):
 
 class UpsertAsset(Tool, frozen=True, kw_only=True):
     tool_name = "upsert-asset-record"
-    description = "Record a thing that you made. To change a record give its id; omitted fields stay."
+    description = "Record what you made, or update a record by id."
 
     category: _CategoryName
     name: str
@@ -68,7 +68,7 @@ class UpsertAsset(Tool, frozen=True, kw_only=True):
 
 class RemoveAsset(Tool, frozen=True, kw_only=True):
     tool_name = "remove-asset-record"
-    description = "Remove a record by id or name. The thing itself stays."
+    description = "Remove a record, not the thing."
     argument_aliases: ClassVar[dict[str, str]] = {"reference": "id", "name": "id"}
 
     id: str

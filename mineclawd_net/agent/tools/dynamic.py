@@ -23,7 +23,7 @@ class _DynamicTool(Tool, frozen=True, kw_only=True):
 
 class ListContent(_DynamicTool, frozen=True, kw_only=True):
     tool_name = "list-dynamic-content"
-    description = "List the custom items, blocks and fluids."
+    description = "List custom content."
 
     offset: int = 0
 
@@ -147,7 +147,7 @@ class _FluidTool(_SlotTool, frozen=True, kw_only=True):
 
 class RegisterItem(_ItemTool, frozen=True, kw_only=True):
     tool_name = "register-dynamic-item"
-    description = "Make a custom item that looks like a vanilla one. Omit slot to take a free one."
+    description = "Make a custom item."
     registers = True
 
     name: str
@@ -155,7 +155,7 @@ class RegisterItem(_ItemTool, frozen=True, kw_only=True):
 
 class RegisterBlock(_BlockTool, frozen=True, kw_only=True):
     tool_name = "register-dynamic-block"
-    description = "Make a custom block. Friction: stone 0.6, ice 0.98."
+    description = "Make a custom block."
     registers = True
 
     name: str
@@ -163,7 +163,7 @@ class RegisterBlock(_BlockTool, frozen=True, kw_only=True):
 
 class RegisterFluid(_FluidTool, frozen=True, kw_only=True):
     tool_name = "register-dynamic-fluid"
-    description = "Make a custom fluid from water or lava. Color: #RRGGBB or default."
+    description = "Make a custom fluid. Color is hex."
     registers = True
 
     name: str
@@ -171,28 +171,28 @@ class RegisterFluid(_FluidTool, frozen=True, kw_only=True):
 
 class UpdateItem(_ItemTool, frozen=True, kw_only=True):
     tool_name = "update-dynamic-item"
-    description = "Change a custom item."
+    description = "Change an item."
 
     slot: int
 
 
 class UpdateBlock(_BlockTool, frozen=True, kw_only=True):
     tool_name = "update-dynamic-block"
-    description = "Change a custom block."
+    description = "Change a block."
 
     slot: int
 
 
 class UpdateFluid(_FluidTool, frozen=True, kw_only=True):
     tool_name = "update-dynamic-fluid"
-    description = "Change a custom fluid."
+    description = "Change a fluid."
 
     slot: int
 
 
 class Unregister(_DynamicTool, frozen=True, kw_only=True):
     tool_name = "unregister-dynamic-content"
-    description = "Free a slot. Type: item, block or fluid."
+    description = "Free an item, block or fluid slot."
     argument_aliases: ClassVar[dict[str, str]] = {"kind": "type"}
 
     type: str

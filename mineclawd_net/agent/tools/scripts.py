@@ -29,10 +29,7 @@ _PATH_ALIASES = {"file": "path", "filename": "path", "file_path": "path", "scrip
 
 class ApplyInstantScript(Tool, frozen=True, kw_only=True):
     tool_name = "apply-instant-server-script"
-    description = (
-        "Run KubeJS code once, now. Gives the last expression's value. "
-        "In scope: source, server, level, player (may be null)."
-    )
+    description = "Run KubeJS code once and get its last value. In scope: source, server, level, player."
     tool_aliases = ("kubejs_eval",)
     argument_aliases: ClassVar[dict[str, str]] = {"script": "code"}
     uses_scripts = True
@@ -71,7 +68,7 @@ class _FileTool(Tool, frozen=True, kw_only=True):
 
 class ListScripts(_FileTool, frozen=True, kw_only=True):
     tool_name = "list-server-scripts"
-    description = "List your lasting scripts, in kubejs/server_scripts/mineclawd/."
+    description = "List your lasting scripts."
 
     offset: int = 0
 
@@ -107,7 +104,7 @@ class ReadScript(_FileTool, frozen=True, kw_only=True):
 
 class WriteScript(_FileTool, frozen=True, kw_only=True):
     tool_name = "write-server-script"
-    description = "Create or replace a lasting script, such as commands/lamp.js. Then call reload-game."
+    description = "Save a lasting script, such as lamp.js. Then call reload-game."
     argument_aliases = _PATH_ALIASES | {"code": "content"}
     changes_scripts = True
 
@@ -133,7 +130,7 @@ class WriteScript(_FileTool, frozen=True, kw_only=True):
 
 class DeleteScript(_FileTool, frozen=True, kw_only=True):
     tool_name = "delete-server-script"
-    description = "Delete a lasting script. Then call reload-game."
+    description = "Delete a lasting script."
     changes_scripts = True
 
     path: str
@@ -188,7 +185,7 @@ def _judge(report: ScriptReport) -> str:
 
 class SyncCommandTree(Tool, frozen=True, kw_only=True):
     tool_name = "sync-command-tree"
-    description = "Resend the command list to players, after a reload that changed commands."
+    description = "Resend the command list to players."
     uses_scripts = True
 
     @classmethod
