@@ -27,6 +27,7 @@ from mineclawd_net.wire.message import Message, Sender
 PING_AFTER_S = 15
 GIVE_UP_AFTER_S = 45
 MAX_UNSENT_BYTES = 16 * 1024 * 1024
+CONGESTED_BYTES = 1024 * 1024
 CLOSE_WITHIN_S = 1
 """How long a closing link tries to deliver its last frames."""
 FRAMES_BETWEEN_CHECKPOINTS = 16
@@ -71,6 +72,11 @@ class Link:
         self._writing = trio.CancelScope(shield=True)
         self._writer_has_work = trio.Event()
         self._established = trio.Event()
+
+    @property
+    def is_congested(self) -> bool:
+        """The peer is well behind, so what can be left unsaid should be."""
+        return len(self._unsent) > CONGESTED_BYTES
 
     def send(self, message: Message, player: UUID = NIL) -> None:
         """Queue a message. It never waits, and on a closed link it does nothing."""

@@ -42,12 +42,8 @@ MAX_NAME_UNITS = 255
 MAX_SETTING_UNITS = 1_000
 MAX_SYSTEM_PROMPT_UNITS = 4_096
 MAX_QUESTION_UNITS = 400
-MAX_OPTION_UNITS = 160
-MAX_OPTIONS = 5
 
 OTHER = "Other"
-# The client has its own way to skip or to type an answer.
-_BUILT_IN_OPTIONS = {"other", "other option", "custom", "custom text", "其他", "其它", "skip", "跳过"}
 
 Redact = Callable[[str], str]
 T = TypeVar("T")
@@ -118,23 +114,11 @@ def open_config(settings: Settings, broadcast_target: str) -> OpenConfig:
 def open_question(
     question_id: str, question: str, options: Sequence[str], *, other: bool = True
 ) -> OpenQuestion:
-    """`options` come from `clean_options`. No deadline is sent, since the client's clock may be wrong."""
+    """No deadline is sent, since the client's clock may be wrong."""
     # The client drops a blank question without a word.
     text = _label(question, MAX_QUESTION_UNITS) or "?"
-    shown = (*options, OTHER) if other else tuple(options)
+    shown = (*map(literal, options), *([OTHER] if other else []))
     return OpenQuestion(to_json(payloads.Question(question_id, text, shown)))
-
-
-def clean_options(options: Iterable[str]) -> list[str]:
-    """The options that the client will show as they are, so that its indexes are ours."""
-    kept: dict[str, str] = {}
-    for option in options:
-        label = _label(option, MAX_OPTION_UNITS)
-        if label and label.casefold().strip(f".:。{ELLIPSIS} ") not in _BUILT_IN_OPTIONS:
-            kept.setdefault(label.casefold(), label)
-        if len(kept) == MAX_OPTIONS:
-            break
-    return list(kept.values())
 
 
 def _header(

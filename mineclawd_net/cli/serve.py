@@ -1,0 +1,80 @@
+"""`mineclawd-net serve`."""
+
+import argparse
+import logging
+import signal
+from pathlib import Path
+
+import trio
+
+from mineclawd_net.cli.logs import log_to_stderr
+from mineclawd_net.errors import UserError
+from mineclawd_net.server.game import Game
+from mineclawd_net.server.service import DEFAULT_HOST, DEFAULT_PORT, Options, open_server
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--game-dir",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="DIR",
+        help="a game's folder; repeat it to serve several",
+    )
+    add("--host", default=DEFAULT_HOST, help="the address to listen on (default: %(default)s)")
+    add("--port", type=_port, default=DEFAULT_PORT, help="0 picks a free one (default: %(default)s)")
+    add(
+        "--advertise-host",
+        default="",
+        metavar="HOST",
+        help="the address that relays dial, if it is not --host",
+    )
+    security = parser.add_mutually_exclusive_group()
+    security.add_argument("--tls", action="store_true", help="encrypt links; relays pin the certificate")
+    security.add_argument(
+        "--unsafe-no-tls", action="store_true", help="listen beyond loopback with no encryption"
+    )
+    add("--verbose", action="store_true", help="also log dropped packets and connections that say nothing")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    trio.run(_serve, arguments)
+    return 0
+
+
+async def _serve(arguments: argparse.Namespace) -> None:
+    formatter = log_to_stderr(logging.DEBUG if arguments.verbose else logging.INFO)
+    options = Options(
+        arguments.game_dir,
+        arguments.host,
+        arguments.port,
+        arguments.advertise_host,
+        arguments.tls,
+        arguments.unsafe_no_tls,
+    )
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async with open_server(options) as server:
+            formatter.redact = server.redact
+            log.info("Listening on %s port %d", options.host, server.port)
+            for game in server.games:
+                _introduce(game)
+            await anext(signals)
+            log.info("Shutting down")
+
+
+def _introduce(game: Game) -> None:
+    log.info("%s: serving %s", game.name, game.dir.root)
+    try:
+        game.dir.settings.current().chat_model()
+    except UserError as error:
+        log.warning("%s: %s", game.name, error)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65_535:
+        raise argparse.ArgumentTypeError("a port is a number from 0 to 65535")
+    return int(text)

@@ -1,0 +1,1 @@
+"""`/mineclawd` and its subcommands."""

@@ -1,0 +1,25 @@
+"""One timer for all the streams of a game that are holding text back until the next tick."""
+
+from collections.abc import Callable
+
+import trio
+
+TICK_S = 0.05
+
+
+class Ticker:
+    def __init__(self, tasks: trio.Nursery) -> None:
+        self._tasks = tasks
+        self._due: dict[Callable[[], None], None] = {}
+
+    def call_soon(self, callback: Callable[[], None]) -> None:
+        """Call it within a tick, and once however often it is asked for."""
+        if not self._due:
+            self._tasks.start_soon(self._tick)
+        self._due[callback] = None
+
+    async def _tick(self) -> None:
+        await trio.sleep(TICK_S)
+        due, self._due = self._due, {}
+        for callback in due:
+            callback()
