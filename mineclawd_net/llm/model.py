@@ -17,7 +17,7 @@ class Model(Struct, frozen=True):
 
     @property
     def origin(self) -> str:
-        """Names the author of an `Echo`. It is saved, so it omits the parts of a URL that can hold secrets."""
+        """Names the author of an `Echo`. It is saved, so it omits what can be secret in a URL."""
         address = self.endpoint.strip().partition("?")[0].rpartition("@")[2].split("://")[-1]
         return f"{self.provider} {address.rstrip('/')} {self.name}"
 

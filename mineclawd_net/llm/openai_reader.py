@@ -77,7 +77,7 @@ class OpenAiReader(ReplyReader):
         super().__init__(origin)
         self._calls: list[_Call] = []
         self._reasoning: dict[str, list[str]] = {}
-        self._details: list[dict[str, Any]] = []
+        self._details: list[tuple[dict[str, Any], list[str]]] = []
 
     def _read(self, payload: bytes) -> None:
         event = jsontext.decode(payload, _DECODER)
@@ -150,16 +150,16 @@ class OpenAiReader(ReplyReader):
 
     def _read_detail(self, detail: dict[str, Any]) -> None:
         """OpenRouter wants neighbouring pieces of text as one item, with the signature that ends them."""
-        last = self._details[-1] if self._details else {}
+        text = str(detail.get("text") or "")
+        last, texts = self._details[-1] if self._details else ({}, [])
         if detail.get("type") == last.get("type") == "reasoning.text" and not last.get("signature"):
-            text = str(detail.get("text") or "")
-            last["text"] = f"{last.get('text') or ''}{text}"
-            last.update({key: value for key, value in detail.items() if value and key != "text"})
+            last.update({key: value for key, value in detail.items() if value})
+            texts.append(text)
             # The same text usually comes as `reasoning` too, and is counted there.
             self.generated += 0 if self._reasoning.get("reasoning") else len(text)
         else:
-            self._details.append(detail)
-            self.generated += len(str(detail.get("text") or detail.get("summary") or detail))
+            self._details.append((detail, [text]))
+            self.generated += len(str(text or detail.get("summary") or detail))
 
     def _read_fragment(self, fragment: _Fragment) -> None:
         function = fragment.function or _Function()
@@ -179,7 +179,10 @@ class OpenAiReader(ReplyReader):
             call.name = name if name.startswith(call.name) else call.name + name
             self.generated += len(name)
         if arguments:
-            if call.arguments == ["{}"] and arguments.startswith("{"):  # Some gateways open with a blank.
+            # Some gateways open with an empty object, or close by repeating the whole.
+            if (call.arguments == ["{}"] and arguments.startswith("{")) or (
+                name and _repeats(call, arguments)
+            ):
                 call.arguments.clear()
             call.arguments.append(arguments)
             self.generated += len(arguments)
@@ -194,14 +197,17 @@ class OpenAiReader(ReplyReader):
                 self._calls[-1] if self._calls and not name and call_id in ("", self._calls[-1].id) else None
             )
         call = next((call for call in reversed(in_place) if call_id and call.id == call_id), in_place[-1])
-        if call_id and call.id:
-            if call_id == call.id:
-                return call
+        if call_id and call.id and call_id != call.id:
             # Some servers put a fresh id on every fragment, but those do not name the tool again.
             return call if call.name and not name and arguments and not _is_whole(call) else None
-        if name and call.name and (index is None or (arguments.startswith("{") and _is_whole(call))):
+        if not (name and call.name):
+            return call
+        if index is None and not call_id:
             return None
-        return call
+        # Some servers give every call the same id and index, or none.
+        if name == call.name and (call.arguments == ["{}"] or _repeats(call, arguments)):
+            return call
+        return None if arguments.startswith("{") and _is_whole(call) else call
 
     def _reported_usage(self) -> Usage:
         read = self._count("prompt_tokens")
@@ -229,10 +235,17 @@ class OpenAiReader(ReplyReader):
             raise Fault(Failure.BROKEN_STREAM, "a tool call had no name", transient=True)
         fields: dict[str, Any] = {key: "".join(pieces) for key, pieces in self._reasoning.items()}
         if self._details:
-            fields["reasoning_details"] = self._details
+            fields["reasoning_details"] = [
+                {**detail, "text": "".join(texts)} if "text" in detail else detail
+                for detail, texts in self._details
+            ]
         if fields or any(call.fields for call in calls):
             return calls, Echo(self._origin, fields=jsontext.mended_copy(fields) or None)
         return calls, None
+
+
+def _repeats(call: _Call, arguments: str) -> bool:
+    return arguments.startswith("{") and _is_whole(call) and "".join(call.arguments) == arguments
 
 
 def _is_whole(call: _Call) -> bool:

@@ -67,7 +67,10 @@ class ReplyReader(ABC):
 
     def feed_end(self) -> None:
         """Take what was waiting for the end of the body."""
-        self._read_all(self._events.finish())
+        for payload in self._events.finish():
+            # After the finish reason, a cut costs only the usage.
+            if not self.finish_reason or payload.rstrip().endswith((b"}", b"]")):
+                self._read_all([payload])
         stray = bytes(self._events.stray).strip()
         if stray.startswith(b"[") and stray.endswith(b"]"):
             try:

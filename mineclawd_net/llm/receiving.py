@@ -54,8 +54,8 @@ class Attempt:
                 # Leaving this loop early would strand the generators below it. Cancelling unwinds them.
                 async for chunk in response.stream:
                     if failure is not None:
-                        await trio.lowlevel.checkpoint()
-                    elif succeeded:
+                        continue
+                    if succeeded:
                         try:
                             self._take(chunk, line)
                         except Exception as error:

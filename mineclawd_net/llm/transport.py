@@ -61,7 +61,7 @@ class Line(httpx.AsyncBaseTransport):
         proxy_tls = await self._lines.tls() if proxy and proxy.url.scheme == "https" else None
         return httpcore.AsyncConnectionPool(
             ssl_context=await self._lines.tls() if url.scheme == "https" else None,
-            proxy=proxy and httpcore.Proxy(str(proxy.url), proxy.raw_auth, ssl_context=proxy_tls),
+            proxy=httpcore.Proxy(str(proxy.url), proxy.raw_auth, ssl_context=proxy_tls) if proxy else None,
             max_connections=1,
             keepalive_expiry=KEEP_ALIVE_S,
             network_backend=Backend(self.pace),

@@ -110,7 +110,7 @@ def _plain_parts(reply: Reply) -> list[dict[str, Any]]:
 
 def _response(function: dict[str, Any], text: str) -> dict[str, Any]:
     # It has an id only if the model gave the call one: not every version accepts the field.
-    response = {key: function[key] for key in ("id", "name") if key in function}
+    response: dict[str, Any] = {key: function[key] for key in ("id", "name") if key in function}
     response["response"] = {"error" if text.startswith(ERROR_PREFIX) else "output": text}
     return {"functionResponse": response}
 
@@ -217,5 +217,6 @@ class VertexReader(ReplyReader):
             return [], None
         parts: list[dict[str, Any]] = []
         for is_text, run in groupby(self._parts, lambda part: isinstance(part, str)):
-            parts += [{"text": "".join(map(str, run))}] if is_text else map(msgspec.to_builtins, run)
+            items = msgspec.to_builtins(list(run))
+            parts += [{"text": "".join(items)}] if is_text else items
         return self._calls, Echo(self._origin, parts=jsontext.mended_copy(parts))

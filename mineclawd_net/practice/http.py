@@ -3,13 +3,14 @@
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
 import h11
 import msgspec
 import trio
+
+from mineclawd_net.tasks import background
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 _HOST = "127.0.0.1"
@@ -80,10 +81,9 @@ class HttpServer:
         http = h11.Connection(h11.SERVER)
         with suppress(trio.BrokenResourceError, trio.ClosedResourceError, h11.RemoteProtocolError):
             while exchange := await _read_request(stream, http):
-                async with trio.open_nursery() as nursery:
+                async with background() as nursery:
                     nursery.start_soon(self._watch_client, stream, http, nursery.cancel_scope)
                     await self._answer(exchange)
-                    nursery.cancel_scope.cancel()
                 if http.our_state is not h11.SEND_BODY or http.trailing_data[1]:
                     return
                 await stream.send_all(http.send(h11.EndOfMessage()) or b"")
@@ -117,7 +117,7 @@ async def _read_request(stream: trio.abc.Stream, http: h11.Connection) -> Exchan
     while len(body) <= MAX_REQUEST_BYTES:
         event = http.next_event()
         if event is h11.NEED_DATA:
-            http.receive_data(await stream.receive_some())
+            http.receive_data(bytes(await stream.receive_some()))
         elif isinstance(event, h11.Request):
             head = event
         elif isinstance(event, h11.Data):
@@ -134,13 +134,6 @@ async def serve_http(
     """Answer requests with `handler` until the block ends. A handler that sends nothing drops the client."""
     listeners = await trio.open_tcp_listeners(port, host=_HOST)
     server = HttpServer(handler, listeners[0].socket.getsockname()[1], tls)
-    try:
-        async with trio.open_nursery() as nursery:
-            await nursery.start(partial(trio.serve_listeners, server.serve_connection, listeners))
-            yield server
-            nursery.cancel_scope.cancel()
-    except BaseExceptionGroup as group:
-        # The block's own exception should look the same with this server around it as without.
-        if len(group.exceptions) == 1:
-            raise group.exceptions[0] from group.exceptions[0].__cause__
-        raise
+    async with background() as nursery:
+        await nursery.start(trio.serve_listeners, server.serve_connection, listeners)
+        yield server

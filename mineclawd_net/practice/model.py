@@ -219,7 +219,7 @@ class ScriptedModel:
     async def _wait_for(self, step: object) -> None:
         if isinstance(step, _Stall):
             self.stalled.set()
-            await (step.until or trio.Event()).wait()
+            await (trio.Event() if step.until is None else step.until).wait()
         elif isinstance(step, _Say) and step.delay_s:
             await trio.sleep(step.delay_s)
 
