@@ -1,5 +1,8 @@
 """The game through RCON, set up from its `server.properties` alone."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 import trio
 
 from mineclawd_net.agent.game import CALL_TIME_LIMIT_S, Outcome
@@ -14,6 +17,7 @@ from mineclawd_net.wire.facts import Facts
 
 LOGIN_TIME_LIMIT_S = 5
 
+_BUSY = "The game is still busy with an earlier command, so this one was not run."
 _UNKNOWN = "Nobody can know whether the command ran, so it was not sent again. Check before repeating it."
 
 
@@ -27,7 +31,7 @@ class Rcon:
 
     def __init__(self, gamedir: GameDir) -> None:
         self._gamedir = gamedir
-        self._turn = trio.StrictFIFOLock()
+        self._lock = trio.StrictFIFOLock()
         self._connection: Connection | None = None
         self._connected_with = ServerProperties()
         self._read: tuple[tuple[int, int], ServerProperties] | None = None
@@ -49,7 +53,7 @@ class Rcon:
 
     async def check(self) -> None:
         """Log in afresh, and run nothing. Raises `UserError` with the fix."""
-        async with self._turn:
+        async with self._turn(CALL_TIME_LIMIT_S):
             self._disconnect()
             await self._connect()
 
@@ -73,31 +77,40 @@ class Rcon:
         The time limit applies to the wait for earlier commands, and again to the reply.
         """
         payload = _encode(command, "The command")
-        try:
-            with trio.fail_after(time_limit_s):
-                await self._turn.acquire()
-        except trio.TooSlowError:
-            raise UserError("The game is still busy with other commands, so this one was not run.") from None
-        try:
-            return await self._run(await self._connect(), payload, time_limit_s)
-        finally:
-            self._turn.release()
+        async with self._turn(time_limit_s):
+            connection = await self._connect()
+            try:
+                with trio.fail_after(time_limit_s):
+                    return await connection.run(payload)
+            except trio.TooSlowError:
+                raise UserError(f"The game did not answer within {time_limit_s:g} s. {_UNKNOWN}") from None
+            except Broken:
+                self._disconnect()
+                raise UserError(f"The RCON connection broke. {_UNKNOWN}") from None
 
     async def aclose(self) -> None:
         self._disconnect()
         await trio.lowlevel.checkpoint()
 
-    async def _run(self, connection: Connection, payload: bytes, time_limit_s: float) -> str:
+    @asynccontextmanager
+    async def _turn(self, time_limit_s: float) -> AsyncIterator[None]:
+        """Wait until the game has finished every earlier command, also one that was given up."""
+        deadline = trio.current_time() + time_limit_s
+        with trio.move_on_at(deadline) as queueing:
+            await self._lock.acquire()
+        if queueing.cancelled_caught:
+            raise UserError(_BUSY)
         try:
-            with trio.fail_after(time_limit_s):
-                return await connection.run(payload)
-        except BaseException as error:
-            self._disconnect()
-            if isinstance(error, trio.TooSlowError):
-                raise UserError(f"The game did not answer within {time_limit_s:g} s. {_UNKNOWN}") from None
-            if isinstance(error, Broken):
-                raise UserError(f"The RCON connection broke. {_UNKNOWN}") from None
-            raise
+            with trio.move_on_at(deadline) as waiting:
+                if self._connection:
+                    await self._connection.wait_for_abandoned_command()
+            if waiting.cancelled_caught:
+                # A connection that died in silence must not hold up every later call.
+                self._disconnect()
+                raise UserError(_BUSY)
+            yield
+        finally:
+            self._lock.release()
 
     async def _connect(self) -> Connection:
         properties = self._properties()

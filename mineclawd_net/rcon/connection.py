@@ -2,6 +2,7 @@
 
 import itertools
 import struct
+from contextlib import suppress
 from enum import IntEnum
 
 import trio
@@ -38,19 +39,28 @@ class Broken(Exception):
 
 
 class Connection:
-    """After any exception, cancellation included, close it: the rest of a reply may be on its way."""
+    """A command that ends in an exception or is cancelled spoils it: more of the reply may be coming."""
 
     def __init__(self, stream: trio.SocketStream) -> None:
         self._stream = stream
         self._buffer = bytearray()
         self._ids = itertools.cycle(range(1, 1_000))
+        self._awaits_reply = False
 
     @property
     def is_usable(self) -> bool:
         """Between commands the game says nothing, so anything to read means that it has hung up."""
-        return self._stream.socket.fileno() >= 0 and not self._stream.socket.is_readable()
+        socket = self._stream.socket
+        return not self._awaits_reply and socket.fileno() >= 0 and not socket.is_readable()
+
+    async def wait_for_abandoned_command(self) -> None:
+        """The game has one output buffer, so a command that is still running would write into the next."""
+        if self._awaits_reply:
+            with suppress(trio.ClosedResourceError):
+                await trio.lowlevel.wait_readable(self._stream.socket)
 
     def close(self) -> None:
+        self._awaits_reply = False
         self._stream.socket.close()
 
     async def log_in(self, password: bytes) -> bool:
@@ -67,14 +77,23 @@ class Connection:
         probe must wait for the first fragment: the game hangs up if it reads two packets at once.
         """
         command_id = await self._send(_Kind.COMMAND, command)
+        self._awaits_reply = True
         while (packet := await self._receive()).id != command_id:
             if packet.id == _REFUSED_ID:
                 raise Broken
-        reply, last = bytearray(packet.payload), packet.payload
+        self._awaits_reply = False
+        try:
+            return await self._read_rest(packet)
+        except BaseException:
+            self.close()
+            raise
+
+    async def _read_rest(self, first: _Packet) -> str:
+        reply, last = bytearray(first.payload), first.payload
         try:
             probe_id = await self._send(_Kind.OUTPUT, b"")
             while (packet := await self._receive()).id != probe_id:
-                if packet.id == command_id:
+                if packet.id == first.id:
                     reply += (last := packet.payload)
                 if len(reply) > MAX_REPLY_BYTES:
                     self.close()

@@ -165,7 +165,7 @@ class _Flow:
                     continue
                 while (index, len(cells)) in covered:
                     cells.append("")
-                width = min(_number(cell, "colspan", 1), MAX_SPAN_CELLS)
+                width = min(_number(cell, "colspan", 1), MAX_SPAN_CELLS - len(cells))
                 for below in range(1, min(_number(cell, "rowspan", 1), MAX_SPAN_CELLS)):
                     covered.update((index + below, len(cells) + right) for right in range(width))
                 text = self._inside(cell, depth, " ").replace("\n", " ").replace("|", "\\|")

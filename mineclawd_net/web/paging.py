@@ -14,7 +14,8 @@ _Page = TypeVar("_Page")
 
 def paginate(text: str) -> list[str]:
     """At least one page. A page ends after a paragraph, a line or a word, if its last third has one."""
-    pages, start = [], 0
+    pages: list[str] = []
+    start = 0
     while True:
         page = cut(text[start : start + PAGE_UNITS], PAGE_UNITS)
         if start + len(page) == len(text):

@@ -54,7 +54,10 @@ class Reader:
         if not download.succeeded:
             raise UserError(f"The site answered with HTTP status {download.status}.")
         async with self._conversions:
-            return Document(download.url, await _convert(download))
+            try:
+                return Document(download.url, await _convert(download))
+            except OSError as error:
+                raise UserError(f"The process that turns pages into text cannot start: {error}") from None
 
     def _keep(self, name: str, new: _Kept) -> None:
         while self._kept and (

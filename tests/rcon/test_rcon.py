@@ -119,8 +119,14 @@ async def test_cancelling_leaves_no_stale_reply(tmp_path):
         async with background() as nursery:
             nursery.start_soon(rcon.exchange, "slow")
             await game.busy.wait()
-        game.released.set()
-        assert await rcon.exchange("next") == "next"
+
+        async def finish_later():
+            await trio.testing.wait_all_tasks_blocked(0.05)
+            game.released.set()
+
+        async with background() as nursery:
+            nursery.start_soon(finish_later)
+            assert await rcon.exchange("next") == "next"
         assert (server.commands, server.connections) == (["slow", "next"], 2)
 
 
@@ -135,6 +141,7 @@ async def test_time_limits_tell_not_run_from_unknown(tmp_path, mock_clock):
         await game.busy.wait()
         mock_clock.autojump_threshold = 0
         await time_out("queued", 100, "was not run")
+        await time_out("behind the abandoned one", 900, "was not run")
     assert server.commands == ["slow"]
 
 

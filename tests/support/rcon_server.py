@@ -32,6 +32,8 @@ class RconServer:
         """Reads that were not exactly one packet, each of which cost its connection."""
         self._streams = []
         self._game_thread = trio.Lock()
+        self._output = []
+        """All connections share it."""
 
     def write_properties(self, root, password=None):
         """Point the gameDir at this server."""
@@ -65,16 +67,16 @@ class RconServer:
 
     async def _run(self, stream, request_id, command):
         self.commands.append(command)
+        self._output.clear()
         try:
             async with self._game_thread:
                 reply = self.reply(command)
-                reply = await reply if inspect.isawaitable(reply) else reply
+                self._output += await reply if inspect.isawaitable(reply) else reply
         except HangUp as hang_up:
             if hang_up.last_words is not None:
                 await _send(stream, request_id, 0, hang_up.last_words)
             raise
-        text = reply if isinstance(reply, str) else "".join(reply)
-        wide, step = text.encode("utf-16-le"), 2 * FRAGMENT_UNITS
+        wide, step = "".join(self._output).encode("utf-16-le"), 2 * FRAGMENT_UNITS
         for start in range(0, len(wide) or 1, step):
             fragment = wide[start : start + step].decode("utf-16-le", "surrogatepass")
             await _send(stream, request_id, 0, fragment)
