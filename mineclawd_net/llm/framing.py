@@ -1,52 +1,45 @@
-"""Joins the HTTP chunks of one read into one, so that h11 and httpcore do their work once. No I/O."""
+"""Takes the plain chunks of an HTTP body before h11 sees them, a whole read at a time. No I/O."""
 
 import re
-from enum import Enum, auto
 
 _END_OF_HEAD = re.compile(rb"(?:\A|\n)\r?\n")
 _BETWEEN_CHUNKS = re.compile(rb"\r\n([0-9A-Fa-f]{1,8})\r\n")
 _PART_OF_THAT = re.compile(rb"(\r(\n([0-9A-Fa-f]{1,8}\r?)?)?)?")
 
 
-class _Mode(Enum):
-    HEAD = auto()
-    JOIN = auto()
-    PASS = auto()
-
-
-class ChunkJoiner:
-    """A filter on the bytes that h11 will read, which leaves their meaning as it was.
+class ChunkShortcut:
+    """Saves a trip through h11 and httpcore for each token, which costs more than parsing the token.
 
     h11 stays the judge of HTTP. It is given a response's head without what follows, and says whether
-    the body is chunked. From the last chunk, or anything unusual, it gets the bytes untouched.
+    the body is chunked. From the last chunk, or anything unusual, it gets the bytes untouched, so to
+    h11 the body merely has fewer chunks.
     """
 
     def __init__(self) -> None:
-        self._mode = _Mode.HEAD
+        self._in_head = True
         self._held = b""
         self._left_in_chunk = 0
-        self.holds_data = False
-        """Whether feeding nothing might give something."""
+        self.open = False
+        """Whether bytes should go to `take_chunks`, not to `for_h11`."""
 
     def expect_head(self) -> None:
-        self._mode = _Mode.HEAD
+        self._in_head = True
 
     def expect_body(self, *, chunked: bool) -> None:
-        self._mode = _Mode.JOIN if chunked else _Mode.PASS
+        self._in_head, self.open = False, chunked
         if chunked:
             self._held = b"\r\n" + self._held  # So that the first size line looks like the others.
 
-    def feed(self, data: bytes) -> bytes:
-        """Raises `ValueError` if a chunk is longer than it said."""
-        data, self._held, self.holds_data = self._held + data, b"", False
-        if self._mode is _Mode.JOIN:
-            return self._join(data)
-        if self._mode is _Mode.HEAD and (end := _END_OF_HEAD.search(data)):
+    def for_h11(self, data: bytes) -> bytes:
+        """What h11 may read now. With no `data`, it is what was held back."""
+        data, self._held = self._held + data, b""
+        if self._in_head and (end := _END_OF_HEAD.search(data)):
             data, self._held = data[: end.end()], data[end.end() :]
-            self.holds_data = bool(self._held)
         return data
 
-    def _join(self, data: bytes) -> bytes:
+    def take_chunks(self, data: bytes) -> bytes:
+        """The body's bytes in `data` and in what was held back. A bad chunk is a `ConnectionError`."""
+        data = self._held + data
         end = self._left_in_chunk
         pieces = [data[:end]]
         while (line := _BETWEEN_CHUNKS.match(data, end)) and (size := int(line[1], 16)):
@@ -54,12 +47,9 @@ class ChunkJoiner:
             end = start + size
             pieces.append(data[start:end])
         self._left_in_chunk = max(end - len(data), 0)
-        body, rest = b"".join(pieces), data[end:]
-        joined = b"%x\r\n%b\r\n" % (len(body), body) if body else b""
-        if not rest or _PART_OF_THAT.fullmatch(rest):
-            self._held = rest
-            return joined
-        if not rest.startswith(b"\r\n"):
-            raise ValueError("an HTTP chunk was longer than it said")
-        self._mode = _Mode.PASS
-        return joined + rest[2:]
+        self._held = rest = data[end:]
+        if rest != b"\r\n" and not _PART_OF_THAT.fullmatch(rest):
+            if not rest.startswith(b"\r\n"):
+                raise ConnectionError("an HTTP chunk was longer than it said")
+            self._held, self.open = rest[2:], False
+        return b"".join(pieces)

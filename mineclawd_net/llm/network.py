@@ -2,22 +2,25 @@
 
 Waking for each token costs far more than parsing it. The game shows one update a tick, so a paced
 socket is read once a tick and the kernel gathers the tokens in between. Each read then passes through
-TLS, h11 and the event parser as one piece.
+TLS and the parsers as one piece.
 """
 
 import socket
 import ssl
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import httpcore
+import httpx
 import trio
 
-from mineclawd_net.llm.framing import ChunkJoiner
+from mineclawd_net.llm.framing import ChunkShortcut
 from mineclawd_net.llm.pacing import Pace
 
 CONNECT_TIMEOUT_S = 20
 READ_BYTES = 64 * 1024
+_TLS_RECORD_BYTES = 16 * 1024
 _BEHIND_BYTES = 16 * 1024
 """After a read this large the sender is ahead of us, and waiting would only let it pile up."""
 
@@ -95,7 +98,7 @@ class _Tls:
         while True:
             try:
                 while self._incoming.pending and not self._ended:
-                    records.append(self._tls.read(READ_BYTES))
+                    records.append(self._tls.read(_TLS_RECORD_BYTES))
                     self._ended = not records[-1]
             except ssl.SSLWantReadError:
                 pass  # The rest of a record is still on its way.
@@ -122,19 +125,31 @@ class Connection(httpcore.AsyncNetworkStream):
 
     def __init__(self, below: _Socket | _Tls) -> None:
         self._below = below
-        self.joiner = ChunkJoiner()
+        self._shortcut = ChunkShortcut()
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
         try:
-            data = self.joiner.feed(b"") if self.joiner.holds_data else b""
-            while not data and (received := await self._below.receive()):
-                data = self.joiner.feed(received)
-        except (OSError, ValueError) as error:
+            return self._shortcut.for_h11(b"") or self._shortcut.for_h11(await self._below.receive())
+        except OSError as error:
             raise httpcore.ReadError(str(error)) from error
-        return data
+
+    async def body(self, answer: httpcore.Response) -> AsyncIterator[bytes]:
+        """The body of the response whose head has just been read, in one piece for each read."""
+        shortcut = self._shortcut
+        # h11 has refused any encoding but chunked.
+        shortcut.expect_body(chunked=any(name.lower() == b"transfer-encoding" for name, _ in answer.headers))
+        data = b""
+        with httpx_errors():
+            while shortcut.open:
+                if piece := shortcut.take_chunks(data):
+                    yield piece
+                if shortcut.open and not (data := await self._below.receive()):
+                    raise ConnectionError("the connection closed in the middle of the response")
+            async for piece in answer.aiter_stream():
+                yield piece
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
-        self.joiner.expect_head()
+        self._shortcut.expect_head()
         try:
             if buffer:
                 await self._below.send(buffer)
@@ -187,3 +202,14 @@ class Backend(httpcore.AsyncNetworkBackend):
         except OSError as error:
             raise httpcore.ConnectError(f"nothing answers at {host}:{port}") from error
         return Connection(_Socket(socket.socket(fileno=stream.socket.detach()), self._pace))
+
+
+@contextmanager
+def httpx_errors() -> Iterator[None]:
+    try:
+        yield
+    except (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
+        # The two libraries give their errors the same names.
+        raise getattr(httpx, type(error).__name__)(str(error)) from error
+    except OSError as error:
+        raise httpx.ReadError(str(error)) from error

@@ -14,6 +14,7 @@ from mineclawd_net.llm.transport import Line
 
 MAX_ERROR_BYTES = 64 * 1024
 UNPACED_S = 0.02
+UNPACED_READS = 8
 """How long after its first text a stream is still read at once, so that a quick answer ends at once."""
 USAGE_WAIT_S = 5
 """How long the usage may take to follow the finish reason."""
@@ -34,6 +35,7 @@ class Attempt:
         self._watchdog = trio.CancelScope()
         self._deadline = 0.0
         self._generated = 0
+        self._unpaced_reads = 0
         self._first_text_at: float | None = None
 
     @property
@@ -98,12 +100,15 @@ class Attempt:
             now = trio.current_time()
             if now + self._timeout_s > self._deadline:
                 self._allow(self._timeout_s * _WATCHDOG_SLACK)
-            if (
-                line.pace.phase is None
-                and self._first_text_at is not None
-                and now > self._first_text_at + UNPACED_S
-            ):
+            if line.pace.phase is None and self._should_pace(now):
                 line.pace.phase = self._ticker.next_phase()
+
+    def _should_pace(self, now: float) -> bool:
+        # Where no time passes, as under a stopped clock, the next tick would never come.
+        if self._first_text_at is None or now == self._first_text_at:
+            return False
+        self._unpaced_reads += 1
+        return now > self._first_text_at + UNPACED_S or self._unpaced_reads > UNPACED_READS
 
     def _show(self, text: str) -> None:
         if text and self._on_text is not None:

@@ -8,8 +8,8 @@ import ipaddress
 import logging
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import httpcore
 import httpx
@@ -17,7 +17,7 @@ import trio
 
 from mineclawd_net.llm.diagnosis import Fault
 from mineclawd_net.llm.errors import Failure
-from mineclawd_net.llm.network import Backend
+from mineclawd_net.llm.network import Backend, Connection, httpx_errors
 from mineclawd_net.llm.pacing import Pace
 
 MAX_IDLE_LINES = 128
@@ -41,16 +41,11 @@ class Line(httpx.AsyncBaseTransport):
         if self._pool is None:
             self._pool = await self._open_pool(url)
         target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
-        with _httpx_errors():
+        with httpx_errors():
             answer = await self._pool.handle_async_request(
                 httpcore.Request(request.method, target, headers=request.headers.raw, content=request.content)
             )
-        response = httpx.Response(answer.status, headers=answer.headers, stream=_Body(answer))
-        # h11 has refused any encoding but chunked.
-        answer.extensions["network_stream"].joiner.expect_body(
-            chunked="transfer-encoding" in response.headers
-        )
-        return response
+        return httpx.Response(answer.status, headers=answer.headers, stream=_Body(answer))
 
     async def aclose(self) -> None:
         if self._pool is not None:
@@ -136,19 +131,9 @@ class _Body(httpx.AsyncByteStream):
     def __init__(self, answer: httpcore.Response) -> None:
         self._answer = answer
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _httpx_errors():
-            async for chunk in self._answer.stream:  # type: ignore[union-attr]
-                yield chunk
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        connection: Connection = self._answer.extensions["network_stream"]
+        return connection.body(self._answer)
 
     async def aclose(self) -> None:
         await self._answer.aclose()
-
-
-@contextmanager
-def _httpx_errors() -> Iterator[None]:
-    try:
-        yield
-    except (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
-        # The two libraries give their errors the same names.
-        raise getattr(httpx, type(error).__name__)(str(error)) from error

@@ -141,6 +141,38 @@ async def test_a_dropped_connection_is_a_broken_stream(tls):
         assert (await failure(server.url)).kind is Failure.BROKEN_STREAM
 
 
+@pytest.mark.parametrize(
+    ("head", "body", "whole"),
+    [
+        (b"HTTP/1.0 200 OK", b"%b", True),
+        (
+            b"HTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked",
+            b"1\r\n\n\r\nSIZE;a=b\r\n%b\r\n0\r\nc: d\r\n\r\n",
+            True,
+        ),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked", b"9\r\n%b\r\n0\r\n\r\n", False),
+        (b"SSH-2.0-not-http", b"%b", False),
+    ],
+)
+async def test_unusual_framing(head, body, whole):
+    events = delta("stop", content="Hi")
+
+    async def answer(stream):
+        request = b""
+        while not request.endswith(b"]}"):
+            request += await stream.receive_some()
+        await stream.send_all(head + b"\r\n\r\n" + body.replace(b"SIZE", b"%x" % len(events)) % events)
+
+    listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")
+    endpoint = f"http://127.0.0.1:{listeners[0].socket.getsockname()[1]}"
+    async with background() as nursery, open_model_client() as client:
+        await nursery.start(trio.serve_listeners, answer, listeners)
+        if whole:
+            assert (await ask(client, endpoint)).reply.text == "Hi"
+        else:
+            assert (await failure(endpoint)).kind in (Failure.BROKEN_STREAM, Failure.UNREACHABLE)
+
+
 async def test_a_connection_closed_while_idle_is_replaced(tls, monkeypatch):
     monkeypatch.setattr(client_module, "MAX_RETRIES", 0)
     exchanges = []

@@ -10,7 +10,7 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from mineclawd_net.llm.diagnosis import Fault, explain
-from mineclawd_net.llm.framing import ChunkJoiner
+from mineclawd_net.llm.framing import ChunkShortcut
 from mineclawd_net.llm.openai_reader import OpenAiReader
 from mineclawd_net.llm.sse import EventParser
 from mineclawd_net.llm.vertex import VertexReader
@@ -125,22 +125,24 @@ def test_the_kept_text_does_not_depend_on_the_division(words, places):
     assert kept(divided("".join(words), places)) == kept(["".join(words)])
 
 
-def read_with_h11(reads, joiner):
+def read_with_h11(reads, *, use_shortcut):
     """The body, and whether it ended properly."""
-    http = h11.Connection(h11.CLIENT)
+    http, shortcut = h11.Connection(h11.CLIENT), ChunkShortcut()
     http.send(h11.Request(method="GET", target="/", headers=[("host", "x")]))
-    body, reads = b"", [data for data in reads if data]
-    with suppress(h11.RemoteProtocolError, ValueError):
+    body, reads = b"", filter(None, reads)
+    with suppress(h11.RemoteProtocolError, StopIteration):
         while not isinstance(item := http.next_event(), h11.EndOfMessage):
             if isinstance(item, h11.Data):
                 body += item.data
-            elif isinstance(item, h11.Response) and joiner:
-                joiner.expect_body(chunked=True)
+            elif isinstance(item, h11.Response) and use_shortcut:
+                shortcut.expect_body(chunked=True)
+                body += shortcut.take_chunks(b"")
+                while shortcut.open:
+                    body += shortcut.take_chunks(next(reads))
+            elif item is h11.NEED_DATA and use_shortcut:
+                http.receive_data(shortcut.for_h11(b"") or shortcut.for_h11(next(reads)))
             elif item is h11.NEED_DATA:
-                data = joiner.feed(b"") if joiner else b""
-                while reads and not data:
-                    data = joiner.feed(reads.pop(0)) if joiner else reads.pop(0)
-                http.receive_data(data)
+                http.receive_data(next(reads))
         return body, True
     return body, False
 
@@ -159,11 +161,13 @@ chunk = st.tuples(
     st.integers(-30, 30),
     cuts,
 )
-def test_joining_chunks_changes_nothing_that_h11_reports(chunks, early_hint, trailer, lost, places):
+def test_the_shortcut_reads_chunks_as_h11_does(chunks, early_hint, trailer, lost, places):
     wire = (
         b"HTTP/1.1 103 Hint\r\n\r\n" * early_hint + b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
     )
     wire += b"".join(size % len(data) + b"\r\n" + data + b"\r\n" for data, size in chunks)
     wire += b"0\r\n" + trailer + b"\r\n"
     wire = wire[: len(wire) - max(lost, 0)]
-    assert read_with_h11(divided(wire, places), ChunkJoiner()) == read_with_h11([wire], None)
+    assert read_with_h11(divided(wire, places), use_shortcut=True) == read_with_h11(
+        [wire], use_shortcut=False
+    )
