@@ -211,7 +211,7 @@ async def other_command_needs_a_yes(stage: ServerStage) -> None:
     stage.prompt(peer, player, execute("op Mallory"), execute("op Alex"), level=3)
     for index in (0, 1):
         await stage.trial.until(
-            lambda: peer.seen(OpenQuestion, player) or peer.seen(Call, player), "a question"
+            lambda: [*peer.seen(OpenQuestion, player), *peer.seen(Call, player)], "a question"
         )
         check(not peer.seen(Call, player), "The command was called without a yes.")
         question = await expect_question(peer, player)
