@@ -52,6 +52,8 @@ class Game:
         """The end of a request that finished while its player was away."""
         self.dynamic_content = ""
         self.last_script_refusal = ""
+        self.runs_old_helper = False
+        """The KubeJS helper's file was replaced, and the game has not reloaded since."""
         self.publish: Callable[[], object] = lambda: None
         """Writes `bridge.properties` again, once the server listens."""
         self._tasks = tasks

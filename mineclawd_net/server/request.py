@@ -6,7 +6,6 @@ from functools import partial
 import trio
 
 from mineclawd_net import ambient
-from mineclawd_net.agent.events import Notice
 from mineclawd_net.agent.job import Job, check_budget
 from mineclawd_net.agent.loop import Agent
 from mineclawd_net.agent.titles import entitle
@@ -109,8 +108,7 @@ class Request:
         await job.audit(
             "asked", self.wish, f"level {job.requester.level}, session {job.session.id or 'none'}"
         )
-        if await keep_helper_current(self.caller.game, job.game):
-            self.view.emit(Notice("MineClawd's KubeJS helper script was updated."))
+        await keep_helper_current(self.caller.game, job.game)
         return await Agent(job).run(wish)
 
     def _explain(self, error: Exception, wish: Prompt | None) -> Failure:

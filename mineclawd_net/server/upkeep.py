@@ -11,15 +11,20 @@ from mineclawd_net.wire.bridge import Method
 log = logging.getLogger(__name__)
 
 
-async def keep_helper_current(game: Game, access: GameAccess) -> bool:
-    """True if the file had to be written. A failure is logged: most requests have no need of the helper."""
+async def keep_helper_current(game: Game, access: GameAccess) -> None:
+    """A failure is only logged, since most requests have no need of the helper."""
     try:
-        if not await install_helper(game.dir, access.facts):
-            return False
-        log.info("%s: installed the KubeJS helper script", game.name)
-        if access.offers(Method.RUN_COMMAND):
-            await reload_helper(access)
-    except UserError as error:
+        replaces_one = game.dir.scripts.helper.exists()
+        if await install_helper(game.dir, access.facts):
+            log.info("%s: installed the KubeJS helper script", game.name)
+            # A reload makes the game stutter, so a first helper waits until a script needs it.
+            game.runs_old_helper |= replaces_one
+        if game.runs_old_helper and access.offers(Method.RUN_COMMAND):
+            game.runs_old_helper = False
+            try:
+                await reload_helper(access)
+            except BaseException:
+                game.runs_old_helper = True
+                raise
+    except (UserError, OSError) as error:
         log.warning("%s: the KubeJS helper script is not loaded: %s", game.name, error)
-        return False
-    return True

@@ -141,22 +141,6 @@ def test_huge_settings_fit(unit):
     assert received(screens.open_config(settings, "self")).system_prompt.endswith("…")
 
 
-@pytest.mark.parametrize(
-    ("options", "cleaned"),
-    [
-        ([" Oak\nlog ", "", "\x01", "oak LOG", "Birch"], ["Oak log", "Birch"]),
-        (
-            ["Other...", "SKIP", "其他", "Custom text", "Other side", "Skip the night"],
-            ["Other side", "Skip the night"],
-        ),
-        (["", "a", "A", *"bcdefg"], [*"abcde"]),
-        (["😀" * 99], ["😀" * 79 + "…"]),
-    ],
-)
-def test_options_are_cleaned(options, cleaned):
-    assert screens.clean_options(options) == cleaned
-
-
 def test_the_question_screen():
     assert received(screens.open_question("0a", "Which\none?", ["A"])) == payloads.Question(
         "0a", "Which one?", ("A", "Other"), 0

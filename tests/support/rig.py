@@ -188,8 +188,14 @@ class Rig:
         return json.loads((folder / f"{active}.json").read_text("utf-8"))
 
     def results(self):
-        """The tool results that the model was sent last."""
-        return self.model.requests[-1].results
+        """The tool results in the last OpenAI request."""
+        return [each["content"] for each in self.model.requests[-1]["messages"] if each["role"] == "tool"]
+
+    def system_prompt(self):
+        return self.model.requests[-1]["messages"][0]["content"]
+
+    def tools(self):
+        return [each["function"]["name"] for each in self.model.requests[-1]["tools"]]
 
 
 @asynccontextmanager
