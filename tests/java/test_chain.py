@@ -153,8 +153,9 @@ async def test_a_wish_crosses_the_whole_chain(test_jar, tmp_path, minecraft, loa
             assert text_of(events).strip() == "Good morning \N{SUNRISE}"
             assert ERROR not in dict(events)
             assert "time set day" in "".join(json.loads(dict(events)[TOOL_STATUS]).values())
-            assert "Morning" in model.requests[1].results[0]
-            assert any("Good morning \N{SUNRISE}" in line for line in player.chat)
+            assert "Morning" in model.requests[1]["messages"][-1]["content"]
+            # Not the emoji: the client misreads the modified UTF-8 of NBT, in which 1.21.1 sends chat.
+            assert any("Good morning" in line for line in player.chat)
             await player.sees_time(DAY)
 
             # Killed, the server says nothing more, so it is the relay that frees the overlay.
@@ -168,5 +169,5 @@ async def test_a_wish_crosses_the_whole_chain(test_jar, tmp_path, minecraft, loa
             await player.packet("sync_broadcast_target")
             await player.say("/mclawd now make it night")
             assert text_of(await player.events_until(DONE)).strip() == "Good night."
-            assert "make it daytime" in json.dumps(model.requests[-1].body)
+            assert "make it daytime" in json.dumps(model.requests[-1])
             await player.sees_time(NIGHT)
