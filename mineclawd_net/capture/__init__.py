@@ -1,0 +1,1 @@
+"""Captures: recording a server, reading its files and pcaps, and running them again."""

@@ -1,0 +1,179 @@
+"""The capture file: JSON Lines, a record on each. `docs/captures.md` describes it for other readers."""
+
+from collections.abc import Iterator
+from typing import IO, Annotated, Literal, TypeAlias, get_args
+from uuid import UUID
+
+import msgspec
+from msgspec import Meta, Struct
+
+from mineclawd_net.errors import UsageError
+from mineclawd_net.wire.frames import NIL
+
+VERSION = 1
+MAX_LINE_BYTES = 48 * 1024 * 1024
+RCON = "RCON"
+"""The method of a request that is a command sent over RCON."""
+
+_Seconds = Annotated[float, Meta(ge=0, le=10**9)]
+_Millis = Annotated[int, Meta(ge=0, le=10**14)]
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class Header(Struct, tag="mineclawd-capture", kw_only=True):
+    version: int
+    program: str = ""
+    started_ms: _Millis = 0
+
+
+class _Record(Struct, omit_defaults=True, gc=False):
+    t: _Seconds
+    """Since the header's `started_ms`, by a clock that never jumps."""
+
+
+class _Owned(_Record, kw_only=True):
+    """Something that the server did for a player of a game."""
+
+    game: str = ""
+    player: UUID = NIL
+
+
+class Clock(_Record, tag="clock"):
+    """The wall clock was set, and now reads `now_ms`."""
+
+    now_ms: _Millis
+
+
+class Game(_Record, tag="game"):
+    folder: _Count
+    """Which of the server's gameDirs it is."""
+    name: str
+
+
+class File(_Owned, tag="file"):
+    """A file of a gameDir as the server found it. A later record with the same `edit` adds the data."""
+
+    folder: _Count
+    path: str
+    edit: _Count = 0
+    """How many times another program has changed it since recording began."""
+    size: _Count | None = None
+    """None if it does not exist."""
+    modified_ms: _Millis = 0
+    data: bytes | None = None
+    """None if the server has only seen its name."""
+
+
+class Opened(_Record, tag="opened"):
+    link: int
+    peer: str
+
+
+class Framed(_Record, tag="frame"):
+    link: int
+    side: Literal["server", "relay"] = msgspec.field(name="from")
+    player: UUID
+    channel: str
+    body: bytes
+
+
+class Closed(_Record, tag="closed"):
+    link: int
+    reason: str
+    code: str = ""
+
+
+class Request(_Owned, tag="request"):
+    """Its body is the first `head` bytes of request `like`'s, then `body`, then the last `tail` bytes."""
+
+    id: int
+    method: str
+    url: str
+    body: bytes = b""
+    like: int = 0
+    head: _Count = 0
+    tail: _Count = 0
+
+
+class Response(_Record, tag="response"):
+    id: int
+    status: int
+    headers: dict[str, str] = {}
+
+
+class Chunk(_Record, tag="chunk"):
+    id: int
+    data: bytes
+
+
+class Ended(_Record, tag="ended"):
+    id: int
+    how: str
+    """`complete`, `abandoned` by the server, or the name of an exception."""
+    message: str = ""
+
+
+class Drawn(_Owned, tag="random"):
+    value: Annotated[str, Meta(pattern="^[0-9a-f]*$")]
+
+
+class Worked(_Owned, tag="worked"):
+    """Disk work has ended. What arrived meanwhile must find it unfinished in a replay too."""
+
+    started: _Seconds
+    name: str
+
+
+Record: TypeAlias = (
+    Clock | Game | File | Opened | Framed | Closed | Request | Response | Chunk | Ended | Drawn | Worked
+)
+COMPLETE, ABANDONED = "complete", "abandoned"
+
+_TAGS = {kind.__struct_config__.tag for kind in get_args(Record)}
+
+
+class _Tagged(Struct):
+    type: str
+
+
+class Unreadable(Struct):
+    """A line that holds no record. Only the last one can be `cut` off, by a crash."""
+
+    line: int
+    cut: bool
+
+
+def read_header(file: IO[bytes]) -> Header | None:
+    """None if this is not one of our captures."""
+    line = file.readline(4096).removeprefix(b"\xef\xbb\xbf")
+    try:
+        if msgspec.json.decode(line, type=_Tagged).type != Header.__struct_config__.tag:
+            return None
+        header = msgspec.json.decode(line, type=Header)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    if header.version != VERSION:
+        raise UsageError(f"This capture has version {header.version}, and only {VERSION} can be read here.")
+    return header
+
+
+def read_records(file: IO[bytes]) -> Iterator[Record | Unreadable]:
+    """The lines after the header. Blank ones, and those of a type that a later program added, are skipped."""
+    decode = msgspec.json.Decoder(Record).decode
+    number = 1
+    while line := file.readline(MAX_LINE_BYTES):
+        number += 1
+        try:
+            yield decode(line)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            if len(line) == MAX_LINE_BYTES:
+                raise UsageError(f"Line {number:,} is longer than {MAX_LINE_BYTES:,} bytes.") from None
+            if line.strip() and not _is_of_unknown_type(line):
+                yield Unreadable(number, cut=not line.endswith(b"\n"))
+
+
+def _is_of_unknown_type(line: bytes) -> bool:
+    try:
+        return msgspec.json.decode(line, type=_Tagged).type not in _TAGS
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
