@@ -3,6 +3,7 @@
 import logging
 
 import msgspec
+import trio
 
 from mineclawd_net.agent import policy
 from mineclawd_net.agent.events import Question, ToolFinished, ToolStarted
@@ -39,6 +40,8 @@ class Round:
 
     async def run(self, most_calls: int) -> None:
         for index, call in enumerate(self._reply.calls):
+            # Work on the disk is shielded, so a round could otherwise run to its end after a stop.
+            await trio.lowlevel.checkpoint_if_cancelled()
             if index < most_calls:
                 await self._run_call(index, call)
             else:
@@ -66,7 +69,12 @@ class Round:
             await job.audit("approved", action, how)
         await job.audit("action", action, ruling.action if tool.changes_scripts else "")
         self._set_result(index, _INTERRUPTED)
-        await job.save()
+        try:
+            await job.save()
+            await trio.lowlevel.checkpoint_if_cancelled()
+        except BaseException:
+            self._set_result(index, _NOT_RUN)
+            raise
         if tool.reads_web:
             job.standing_yes.clear()
         text = self._set_result(

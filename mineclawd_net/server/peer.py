@@ -87,6 +87,7 @@ class Peer:
         """Send a call once, and wait for its result."""
         if method not in self.methods:
             raise UserError(_NOT_RUN[Status.UNSUPPORTED])
+        await trio.lowlevel.checkpoint_if_cancelled()
         call_id = next(self._call_ids)
         pending = self._pending[call_id] = _PendingCall()
         try:
