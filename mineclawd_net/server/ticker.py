@@ -1,10 +1,13 @@
 """One timer for all the streams of a game that are holding text back until the next tick."""
 
+import logging
 from collections.abc import Callable
 
 import trio
 
 TICK_S = 0.05
+
+log = logging.getLogger(__name__)
 
 
 class Ticker:
@@ -22,4 +25,7 @@ class Ticker:
         await trio.sleep(TICK_S)
         due, self._due = self._due, {}
         for callback in due:
-            callback()
+            try:
+                callback()
+            except Exception:
+                log.exception("An error in the server")
