@@ -23,6 +23,7 @@ from mineclawd_net.text import ELLIPSIS, cut, one_line
 RETRY_TOKEN_MS = 30 * 60 * 1000
 ERROR_UNITS = 400
 STOPPED = "Generation stopped by user."
+SHUTTING_DOWN = "The MineClawd server is shutting down."
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,8 @@ log = logging.getLogger(__name__)
 def check_ready(caller: Caller) -> None:
     """Refuse a request that could not even begin, before a session is made for it."""
     game = caller.game
-    if game.is_closing:
-        raise UserError("The server is shutting down.")
     settings = game.dir.settings.current()
-    if problem := game.dir.settings.problem:
+    if (problem := game.dir.settings.problem) and problem not in game.dir.notices:
         game.dir.notices.append(problem)
     settings.chat_model()
     check_budget(game.dir, settings, caller.owner)
@@ -64,6 +63,8 @@ class Request:
     def start(self, *, resume: bool = False) -> None:
         """With `resume`, the wish and the work done for it are already in the session."""
         game = self.caller.game
+        if game.is_closing:
+            raise UserError(SHUTTING_DOWN)
         game.requests[self._key] = self
         game.spawn(partial(self._run, None if resume else Prompt(self.wish)))
         self.view.start()
@@ -75,18 +76,19 @@ class Request:
     async def _run(self, wish: Prompt | None) -> None:
         game, job = self.caller.game, self.job
         answer = ""
-        failure: Failure | None = None
+        failure: Failure | None = Failure(SHUTTING_DOWN)  # It stands if the whole server is cancelled.
         try:
             with self._running:
                 answer = await self._run_agent(wish)
-            if self._running.cancelled_caught:
-                failure = Failure(self._stopped_because)
+            failure = Failure(self._stopped_because) if self._running.cancelled_caught else None
         except Exception as error:
             failure = self._explain(error, wish)
-        try:
-            failure = await self._save_all(failure)
         finally:
+            with trio.CancelScope(shield=True):
+                failure = await self._save_all(failure)
             del game.requests[self._key]
+            if not job.standing_yes:
+                game.standing_yes.pop((self.caller.owner, job.session.id), None)
             self.finished.set()
             self.caller.pass_on_notices()
             self.view.finish(failure)

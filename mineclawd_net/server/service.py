@@ -19,6 +19,7 @@ from mineclawd_net.server.access import Access
 from mineclawd_net.server.dispatch import Dispatcher
 from mineclawd_net.server.game import Game
 from mineclawd_net.server.peer import Peer
+from mineclawd_net.server.request import SHUTTING_DOWN
 from mineclawd_net.server.upkeep import keep_helper_current
 from mineclawd_net.store.gamedir import GameDir
 from mineclawd_net.tasks import background
@@ -110,7 +111,7 @@ async def _wind_down(games: Sequence[Game]) -> None:
         game.is_closing = True
     requests = [request for game in games for request in game.requests.values()]
     for request in requests:
-        request.cancel("The MineClawd server is shutting down.")
+        request.cancel(SHUTTING_DOWN)
     with trio.move_on_after(REQUESTS_END_WITHIN_S):
         for request in requests:
             await request.finished.wait()

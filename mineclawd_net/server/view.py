@@ -27,6 +27,8 @@ from mineclawd_net.wire.bridge import Audience
 
 MAX_CHAT_UNITS = 20_000
 MAX_CATCH_UP_CHARS = 100_000
+MAX_ABSENT_PLAYERS = 64
+"""For how many the end of a request is kept until they are back. The rest find it in their history."""
 
 _AUDIENCES = {"self": Audience.PLAYER, "ops": Audience.OPERATORS, "all": Audience.EVERYONE}
 _NOBODY = Skipped("Nobody is there to answer.")
@@ -126,7 +128,10 @@ class View:
             away = lines.aside(
                 f"While you were away, MineClawd finished: {cut(one_line(self._wish), 100, ELLIPSIS)}"
             )
-            caller.game.missed[caller.player] = [away, *answers, *failure_lines]
+            missed = caller.game.missed
+            missed[caller.player] = [away, *answers, *failure_lines]
+            if len(missed) > MAX_ABSENT_PLAYERS:
+                del missed[next(iter(missed))]
         if not self._is_terminal():
             for line in failure_lines:
                 caller.chat(line)
