@@ -19,7 +19,7 @@ APPROVAL_OPTIONS = ("No", "Yes", "Yes for this session")
 AUDITED_RESULT_UNITS = 1_000
 
 _NOT_RUN = f"{ERROR_PREFIX}Not run: the request ended first."
-_OVER_LIMIT = f"{ERROR_PREFIX}Not run: this request may make no more tool calls in this round."
+_OVER_LIMIT = f"{ERROR_PREFIX}Not run: the request has reached its tool call limit."
 _INTERRUPTED = (
     f"{ERROR_PREFIX}Interrupted: it is unknown whether this took effect. Check before repeating it."
 )
@@ -38,7 +38,7 @@ class Round:
         self.results = [ToolResult(_NOT_RUN, call.id, call.name) for call in reply.calls]
         job.write_history(self._start, [reply, *self.results])
 
-    async def run(self, most_calls: int) -> None:
+    async def run(self, most_calls: float) -> None:
         for index, call in enumerate(self._reply.calls):
             # Work on the disk is shielded, so a round could otherwise run to its end after a stop.
             await trio.lowlevel.checkpoint_if_cancelled()

@@ -1,11 +1,11 @@
 """Decides when a request has gone on for long enough."""
 
+import math
 from collections.abc import Sequence
 
 from mineclawd_net.llm.messages import ERROR_PREFIX, ToolCall, ToolResult
 
 MAX_ROUNDS = 500
-MAX_CALLS_IN_A_ROUND = 128
 MAX_FAILED_ROUNDS_IN_A_ROW = 10
 LOOP_REPEATS = 3
 LONGEST_LOOP_ROUNDS = 4
@@ -22,11 +22,8 @@ class Guards:
     def rounds(self) -> int:
         return len(self._rounds)
 
-    def calls_left(self) -> int:
-        """How many calls of the next round may run."""
-        if self._call_limit is None:
-            return MAX_CALLS_IN_A_ROUND
-        return max(self._call_limit - self._calls, 0)
+    def calls_left(self) -> float:
+        return math.inf if self._call_limit is None else max(self._call_limit - self._calls, 0)
 
     def record(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
         self._calls += len(calls)

@@ -3,9 +3,10 @@
 import trio
 
 from mineclawd_net.agent.tools.base import Label
+from mineclawd_net.llm.pacing import TICK_S
 from mineclawd_net.markup.minedown import MineDownStream, escape
 from mineclawd_net.server.peer import Seat
-from mineclawd_net.server.ticker import TICK_S, Ticker
+from mineclawd_net.server.ticker import Ticker
 from mineclawd_net.text import ELLIPSIS, cut, one_line, pieces, printable
 from mineclawd_net.wire.channels import Event, StreamEvent
 from mineclawd_net.wire.frames import DeltaEncoder

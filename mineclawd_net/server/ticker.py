@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import trio
 
-TICK_S = 0.05
+from mineclawd_net.llm.pacing import TICK_S
 
 log = logging.getLogger(__name__)
 

@@ -66,7 +66,7 @@ class Settings(Struct, frozen=True, rename="camel"):
     debug_mode: Annotated[bool, _About(BOOLEAN, "Log the steps of each request", level=2)] = False
     limit_tool_calls: Annotated[bool, _About(BOOLEAN, "Apply tool-call-limit", level=2)] = False
     tool_call_limit: Annotated[
-        int, _About(Whole(1, 20, clamped=True), "Most rounds of tool calls in one request", level=2)
+        int, _About(Whole(1, 20, clamped=True), "Most tool calls in one request", level=2)
     ] = 16
     system_prompt: Annotated[str, _About(Prose(), "Replaces the built-in instructions to the model")] = ""
     dynamic_registry_mode: Annotated[

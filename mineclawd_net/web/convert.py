@@ -12,8 +12,8 @@ import sys
 from contextlib import suppress
 
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import paginate
 from mineclawd_net.text import cut, printable
-from mineclawd_net.web.paging import paginate
 
 PAGE_BREAK = "\f"
 """Printable text holds none."""

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import paginate
 from mineclawd_net.text import printable
 from mineclawd_net.web.download import call_service, quoted
-from mineclawd_net.web.paging import paginate
 from mineclawd_net.web.reader import Document
 
 MATCH_THRESHOLD = 0.9

@@ -36,8 +36,8 @@ async def test_a_long_list_is_paged(bench):
     records = [{"id": f"a{n}", "category": "commands", "details": "x" * 2000} for n in range(10)]
     bench.put(f"mineclawd/assets/{OWNER}.json", json.dumps({"assets": records}))
     first = await bench.run("list-assets")
-    second = await bench.run("list-assets", offset=first.rpartition("offset=")[2][:-1])
-    assert (first.count('"id"'), second.count('"id"')) == (7, 3)
+    second = await bench.run("list-assets", page=2)
+    assert (first.count('"id"'), second.count('"id"')) == (6, 4)
 
 
 async def test_a_record_is_removed_by_name(bench):

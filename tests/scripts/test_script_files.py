@@ -83,15 +83,12 @@ async def test_a_script_saved_on_windows_reads_well(bench, encoding):
 @pytest.mark.parametrize("text", ["let é = 1\n" * 5000, "x" * 40_000], ids=["lines", "one line"])
 async def test_pages_add_up_to_the_script(bench, text):
     bench.put(f"{FOLDER}/a.js", text)
-    seen, offset = "", 0
-    while offset is not None:
-        result = await bench.run("read-server-script", path="a.js", offset=offset)
-        assert len(result) <= MAX_RESULT_CHARS
-        part, offset = re.fullmatch(r"(?s)(.*?)(?:\n\[\d+ more .*offset=(\d+)\])?", result).groups()
-        seen += part
-    assert seen == text
-    with pytest.raises(UserError, match="offset"):
-        await bench.run("read-server-script", path="a.js", offset=len(text))
+    count = int(re.match(r"Page 1 of (\d+)", await bench.run("read-server-script", path="a.js"))[1])
+    results = [await bench.run("read-server-script", path="a.js", page=n + 1) for n in range(count)]
+    assert max(map(len, results)) <= MAX_RESULT_CHARS
+    assert "".join(result.partition("\n")[2] for result in results) == text
+    with pytest.raises(UserError, match="no page"):
+        await bench.run("read-server-script", path="a.js", page=count + 1)
 
 
 async def test_what_cannot_be_a_script_is_left_alone(bench):

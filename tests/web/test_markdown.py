@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import PAGE_UNITS, paginate
 from mineclawd_net.text import units
 from mineclawd_net.web.convert import to_text
-from mineclawd_net.web.paging import PAGE_UNITS, paginate
 
 URL = "https://wiki.example/docs/page"
 

@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Meta
 
 from mineclawd_net.agent.tools.base import Context, Label, Tool
-from mineclawd_net.agent.tools.paging import page
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import page_of
 from mineclawd_net.store.asset_states import key_of, state_of
 from mineclawd_net.store.assets import Asset, Category
 from mineclawd_net.store.undo import Kind
@@ -20,7 +20,7 @@ class ListAssets(Tool, frozen=True, kw_only=True):
     tool_name = "list-assets"
     description = "List the records of what you have made."
 
-    offset: int = 0
+    page: int = 1
 
     def label(self) -> Label:
         return Label("Listing the assets", "Listed the assets")
@@ -28,7 +28,7 @@ class ListAssets(Tool, frozen=True, kw_only=True):
     async def run(self, context: Context) -> str:
         assets = await context.gamedir.assets.list(context.requester.owner)
         lines = [f"Asset records, newest first: {len(assets)}", *map(_describe, assets)]
-        return page("\n".join(lines), self.offset)
+        return page_of("\n".join(lines), self.page)
 
 
 class UpsertAsset(Tool, frozen=True, kw_only=True):

@@ -6,8 +6,8 @@ from typing import ClassVar
 import msgspec
 
 from mineclawd_net.agent.tools.base import Context, Label, Tool
-from mineclawd_net.agent.tools.paging import page
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import page_of
 from mineclawd_net.store.placeholders import BLOCK, FLUID, ITEM, KINDS, Properties, SlotKind, clean
 from mineclawd_net.store.undo import Kind
 from mineclawd_net.wire.bridge import Method
@@ -25,7 +25,7 @@ class ListContent(_DynamicTool, frozen=True, kw_only=True):
     tool_name = "list-dynamic-content"
     description = "List custom content."
 
-    offset: int = 0
+    page: int = 1
 
     def label(self) -> Label:
         return Label("Listing the custom content", "Listed the custom content")
@@ -38,7 +38,7 @@ class ListContent(_DynamicTool, frozen=True, kw_only=True):
             active = await dynamic.active(world, kind)
             lines.append(f"{kind.plural}: {len(active)}/{SLOTS} active")
             lines += (f"- {_describe(kind, number, properties)}" for number, properties in active.items())
-        return page("\n".join(lines), self.offset)
+        return page_of("\n".join(lines), self.page)
 
 
 class _SlotTool(_DynamicTool, frozen=True, kw_only=True):

@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from mineclawd_net.agent.tools.base import Context, Label, Tool
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import paginate, turn_to
 from mineclawd_net.store.jars import Mod, read_mods
 from mineclawd_net.text import one_line, printable
-from mineclawd_net.web.paging import paginate, turn_to
 from mineclawd_net.wire.bridge import Method
 
 MIN_ALIAS_CHARS = 3

@@ -13,8 +13,8 @@ from mineclawd_net.agent.kubejs.reload import (
     request_reload,
 )
 from mineclawd_net.agent.tools.base import Context, Label, ScriptAction, Tool
-from mineclawd_net.agent.tools.paging import PAGE_CHARS, page
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import PAGE_UNITS, page_of
 from mineclawd_net.store.scripts import script_bytes
 from mineclawd_net.store.undo import Kind
 from mineclawd_net.text import ELLIPSIS, cut
@@ -70,7 +70,7 @@ class ListScripts(_FileTool, frozen=True, kw_only=True):
     tool_name = "list-server-scripts"
     description = "List your lasting scripts."
 
-    offset: int = 0
+    page: int = 1
 
     def label(self) -> Label:
         return Label("Listing the scripts", "Listed the scripts")
@@ -82,7 +82,7 @@ class ListScripts(_FileTool, frozen=True, kw_only=True):
             f"modified {datetime.fromtimestamp(file.modified_s, UTC):%Y-%m-%dT%H:%MZ})"
             for file in files
         ]
-        return page("\n".join((f"Scripts: {len(files)}", *lines)), self.offset)
+        return page_of("\n".join((f"Scripts: {len(files)}", *lines)), self.page)
 
 
 class ReadScript(_FileTool, frozen=True, kw_only=True):
@@ -90,7 +90,7 @@ class ReadScript(_FileTool, frozen=True, kw_only=True):
     description = "Read a lasting script."
 
     path: str
-    offset: int = 0
+    page: int = 1
 
     def label(self) -> Label:
         return Label("Reading a script", "Read a script", self.path)
@@ -99,7 +99,7 @@ class ReadScript(_FileTool, frozen=True, kw_only=True):
         scripts = context.gamedir.scripts
         name = scripts.name_of(self.path)
         text = await scripts.read(name)
-        return page(text, self.offset) if text.strip() else f"{name} is empty."
+        return page_of(text, self.page) if text.strip() else f"{name} is empty."
 
 
 class WriteScript(_FileTool, frozen=True, kw_only=True):
@@ -176,7 +176,7 @@ def _judge(report: ScriptReport) -> str:
     warnings = [f"Warning: {warning}" for warning in report.warnings[:MAX_WARNINGS]]
     if report.errors or _COUNTS_ERRORS.search(report.summary):
         lines = [f"The scripts have errors. {report.summary}".strip(), *report.errors, *warnings]
-        raise UserError(cut("\n".join(lines), PAGE_CHARS, ELLIPSIS))
+        raise UserError(cut("\n".join(lines), PAGE_UNITS, ELLIPSIS))
     if not report.summary:
         return "The game took the reload, but KubeJS logged nothing, so script errors could not be checked."
     verdict = "Reloaded with no script errors." if report.finished else "The reload did not report its end."

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 from mineclawd_net.agent.tools.base import Context, Label, Tool
 from mineclawd_net.agent.tools.mods import find_mod
 from mineclawd_net.errors import UserError
+from mineclawd_net.paging import turn_to
 from mineclawd_net.store.gamedir import GameDir
 from mineclawd_net.text import one_line
-from mineclawd_net.web.paging import turn_to
 
 if TYPE_CHECKING:
     from mineclawd_net.web.reader import Document, Reader

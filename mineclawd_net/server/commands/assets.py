@@ -19,12 +19,12 @@ _NO_SUCH = "You have no such asset record. /mineclawd assets lists yours."
 async def _list(caller: Caller, page: str) -> None:
     gamedir, owner = caller.game.dir, caller.owner
     assets = await gamedir.assets.list(owner)
-    if caller.has_overlay:
+    if caller.has_overlay and not page:
         active = await gamedir.sessions.active(owner)
         caller.send(
             screens.open_assets(assets, active, gamedir.souls.active(owner).name, gamedir.souls.names())
         )
-    elif not assets:
+    elif not assets and not page:
         caller.say("You have no asset records yet. MineClawd records the things that it makes.")
     else:
         shown, footer = page_of(assets, page, "assets list")

@@ -75,11 +75,11 @@ async def _find(caller: Caller, reference: str) -> Session:
 
 
 async def _list(caller: Caller, page: str) -> None:
-    if caller.has_overlay:
+    if caller.has_overlay and not page:
         await _send_screen(caller, open_ui=True)
         return
     sessions = await caller.game.dir.sessions.list(caller.owner)
-    if not sessions:
+    if not sessions and not page:
         caller.say("You have no sessions yet. /mclawd and a wish starts one.")
         return
     shown, footer = page_of(sessions, page, "sessions list")

@@ -35,3 +35,7 @@ def turn_to(pages: Sequence[_Page], number: int) -> tuple[str, _Page]:
         raise UserError(f"There is no page {number}: the last is page {len(pages)}.")
     onward = f" For more, call again with page={number + 1}." if number < len(pages) else ""
     return f"Page {number} of {len(pages)}.{onward}\n" if len(pages) > 1 else "", pages[number - 1]
+
+
+def page_of(text: str, number: int) -> str:
+    return "".join(turn_to(paginate(text), number))
