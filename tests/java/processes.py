@@ -37,10 +37,15 @@ class Program:
         return line.removeprefix(prefix).strip()
 
 
+async def _kill(process):
+    # trio's default warns if a program takes 5 s to stop, which on a busy machine would fail the test.
+    process.kill()
+
+
 @asynccontextmanager
 async def running(*command, **options):
     """A program that is stopped when the block ends. Its stderr shows in the report of a failed test."""
-    run = partial(trio.run_process, list(map(str, command)), check=False, **options)
+    run = partial(trio.run_process, list(map(str, command)), check=False, deliver_cancel=_kill, **options)
     async with background() as tasks:
         process = await tasks.start(partial(run, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         async with process.stdin, process.stdout:
