@@ -69,13 +69,13 @@ def run(arguments: argparse.Namespace) -> int:
     # Now, so that a bad path costs no run, and no older report outlives a run that is broken off.
     _write(arguments.junit, b"")
     ours = f"{quoted(sys.executable)} -m mineclawd_net serve --game-dir {GAME_DIR} --port 0"
-    tests = Run(cases, arguments.command or ours, arguments.start_timeout, _show)
+    tests = Run(cases, arguments.command or ours, arguments.start_timeout, lambda each: _say(describe(each)))
     began = time.monotonic()
     outcomes = trio.run(_until_interrupted, tests, is_server, arguments.copies)
     if outcomes is None:
         raise KeyboardInterrupt
     seconds = time.monotonic() - began
-    print(f"\n{summary(outcomes, seconds)}")
+    _say(f"\n{summary(outcomes, seconds)}")
     _write(arguments.junit, junit(f"conformance.{arguments.end}", outcomes, seconds))
     return int(any(outcome.verdict == Verdict.FAILED for outcome in outcomes))
 
@@ -94,8 +94,12 @@ async def _until_interrupted(tests: Run, is_server: bool, copies: int) -> list[O
     return None
 
 
-def _show(outcome: Outcome) -> None:
-    print(describe(outcome), flush=True)
+def _say(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # The reader has had enough, but the exit code and the report still need the whole run.
+        sys.stdout = None
 
 
 def _write(report: Path | None, content: bytes) -> None:

@@ -80,6 +80,14 @@ class Program:
                 for pipe in filter(None, (process.stdin, process.stdout)):
                     await pipe.aclose()
 
+    async def await_death(self, seconds: float) -> None:
+        """Return if the program lives for that much longer. If not, the block ends with its last words."""
+        if self._process and not self.may_exit:
+            with trio.move_on_after(seconds):
+                await self._process.wait()
+            if self._process.returncode is not None:
+                await trio.sleep_forever()
+
     def failed(self, what: str) -> ProgramFailed:
         hint = "" if GAME_DIR in self._command else f" Its command has no {GAME_DIR}."
         return ProgramFailed(f"The program {what}.{hint}", self._output)

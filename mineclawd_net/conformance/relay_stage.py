@@ -35,8 +35,7 @@ class RelayStage(Stage):
     """That of the latest handshake."""
 
     def __init__(self, program: Program, tasks: trio.Nursery) -> None:
-        super().__init__(tasks)
-        self.program = program
+        super().__init__(program, tasks)
         self.secret = ""
         self._listeners: list[trio.SocketListener] = []
         self._host: Host | None = None
@@ -47,12 +46,12 @@ class RelayStage(Stage):
     async def open(self) -> tuple[Peer, Challenge]:
         await self.hang_up()
         stream = await accept(self.listener, max(RESTART_AFTER_S, self._start_s)) if self._running else None
-        return self.adopt(stream or await self.restart()), make_challenge()
+        return self._adopt(stream, self.secret) if stream else await self._restart(), make_challenge()
 
-    async def restart(self, **more_keys: str) -> trio.SocketStream:
+    async def _restart(self) -> Peer:
         """Start the program anew, with a new address and secret, and give its first connection."""
         await self.stop()
-        await self.move(**more_keys)
+        await self.move()
         control = await self._listen(self.program.bridge_file.with_name("control.properties"))
         began = trio.current_time()
         await self.program.start()
@@ -60,10 +59,11 @@ class RelayStage(Stage):
         if not stream:
             raise self.program.failed(f"did not connect within {self.program.start_within_s:g} s")
         self._running, self._start_s = True, trio.current_time() - began
+        peer = self._adopt(stream, self.secret)
         if orders := await accept(control, CONTROL_WITHIN_S):
             self._host = Host(orders, self.trial)
             self._tasks.start_soon(self._host.read_forever)
-        return stream
+        return peer
 
     async def move(self, **more_keys: str) -> None:
         """Listen somewhere else and with another secret, as `bridge.properties` then says."""
@@ -75,12 +75,11 @@ class RelayStage(Stage):
     async def stop(self) -> None:
         await self.program.stop()
         await self.hang_up()
-        for each in (*self._listeners, *([self._host.stream] if self._host else [])):
-            await trio.aclose_forcefully(each)
+        for listener in self._listeners:
+            listener.socket.close()
+        if self._host:
+            self._host.stream.socket.close()
         self._listeners, self._host, self._running = [], None, False
-
-    def adopt(self, stream: trio.abc.Stream) -> Peer:
-        return self._adopt(stream, self.secret)
 
     async def expect_hello(self, peer: Peer, challenge: Challenge) -> Welcome:
         """Check the relay's hello, and give the right answer to it."""
@@ -114,7 +113,7 @@ class RelayStage(Stage):
         stream = await accept(self.listener, REDIAL_WITHIN_S)
         if not stream:
             raise Broken(f"The relay did not dial again within {REDIAL_WITHIN_S} s.", "L6")
-        peer, challenge = self.adopt(stream), make_challenge()
+        peer, challenge = self._adopt(stream, self.secret), make_challenge()
         peer.send(challenge)
         await self.finish_handshake(peer, challenge)
         return peer

@@ -15,6 +15,10 @@ from mineclawd_net.tasks import background
 
 PROGRAM = "program"
 """The name of the outcome that says that the program died or never came up."""
+MAX_FAILED_HANDSHAKES = 3
+"""In a row. The run then ends, rather than wait in vain in each of its cases."""
+
+_HANDSHAKE_RULES = ("D1", "H1", "H2", "H3")
 
 
 def select(cases: Sequence[Case], only: Sequence[str], skip: Sequence[str]) -> list[Case]:
@@ -81,11 +85,15 @@ class Run:
         return [case for case in self._cases if case.pace == pace]
 
     async def _work(self, stage: Stage, cases: Iterable[Case]) -> None:
+        failed_handshakes = 0
         try:
             for case in cases:
                 self._running.append(case.name)
-                self._note(await stage.run(case))
+                self._note(outcome := await stage.run(case))
                 self._running.remove(case.name)
+                failed_handshakes = failed_handshakes + 1 if outcome.rule in _HANDSHAKE_RULES else 0
+                if failed_handshakes == MAX_FAILED_HANDSHAKES:
+                    raise stage.program.failed("cannot make a handshake, which every case needs")
         finally:
             await stage.hang_up()
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from uuid import UUID, uuid4
 
 import javaproperties
@@ -62,15 +62,19 @@ class Server:
         before = self._stamp()
         await self.program.start()
         with trio.move_on_after(self.program.start_within_s):
-            while self._stamp() == before:  # noqa: ASYNC110 - no event tells of another process's file
+            while self._stamp() in (before, None):  # noqa: ASYNC110 - no event tells of another's file
                 await trio.sleep(LOOK_FOR_FILE_EVERY_S)
-            # A file that is not put in place at one stroke may be seen half written, as a relay would see it.
-            self.properties = javaproperties.loads(self.program.bridge_file.read_bytes())
+            # As for a relay, a file that is not put in place at one stroke may be seen half written.
+            self.properties = {}
+            with suppress(OSError, ValueError):
+                self.properties = javaproperties.loads(self.program.bridge_file.read_bytes())
             return
         raise self.program.failed(f"wrote no bridge.properties within {self.program.start_within_s:g} s")
 
     def _stamp(self) -> int | None:
-        return self.program.bridge_file.stat().st_mtime_ns if self.program.bridge_file.exists() else None
+        with suppress(OSError):
+            return self.program.bridge_file.stat().st_mtime_ns
+        return None
 
 
 class ServerStage(Stage):
@@ -80,7 +84,7 @@ class ServerStage(Stage):
 
     def __init__(self, server: Server, tasks: trio.Nursery, *, is_aside: bool = False) -> None:
         """A stage that `is_aside` links as a terminal, so as not to replace the main stage's game link."""
-        super().__init__(tasks)
+        super().__init__(server.program, tasks)
         self.server = server
         self._methods = () if is_aside else (Method.RUN_COMMAND,)
         self._gates: list[trio.Event] = []

@@ -7,15 +7,20 @@ import trio
 
 from mineclawd_net.conformance.case import Broken, Case, NotRun, Outcome, Verdict
 from mineclawd_net.conformance.peer import Peer
+from mineclawd_net.conformance.program import Program
 from mineclawd_net.conformance.rules import rules
 from mineclawd_net.conformance.trial import Trial
 from mineclawd_net.wire.message import Message, Sender
+
+DYING_TAKES_S = 0.3
+"""A program's sockets close before its exit is known, and the exit is the better thing to report."""
 
 
 class Stage(ABC):
     tested: Sender
 
-    def __init__(self, tasks: trio.Nursery) -> None:
+    def __init__(self, program: Program, tasks: trio.Nursery) -> None:
+        self.program = program
         self.trial = Trial()
         self._tasks = tasks
         self._peers: list[Peer] = []
@@ -54,6 +59,7 @@ class Stage(ABC):
             verdict = Verdict.FAILED if rules()[rule].is_must else Verdict.WARNED
         evidence = tuple(self.trial.evidence) if rule else ()
         seconds = trio.current_time() - began
+        await self.program.await_death(DYING_TAKES_S if rule else 0)
         await self._tidy(passed=not rule)
         return Outcome(case.name, verdict, seconds, message, rule, evidence)
 
@@ -65,5 +71,6 @@ class Stage(ABC):
 
     async def hang_up(self) -> None:
         """Close every connection, with no goodbye."""
-        while self._peers:
-            await self._peers.pop().close()
+        with trio.CancelScope(shield=True):  # Closing by force never waits.
+            while self._peers:
+                await self._peers.pop().close()

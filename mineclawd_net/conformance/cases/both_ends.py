@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import trio
 
-from mineclawd_net.conformance.case import Cases, Pace, check
+from mineclawd_net.conformance.case import Broken, Cases, Pace, check
 from mineclawd_net.conformance.peer import Peer
 from mineclawd_net.conformance.stage import Stage
 from mineclawd_net.link.connection import GIVE_UP_AFTER_S, PING_AFTER_S
@@ -92,7 +92,11 @@ async def invalid_utf8(stage: Stage) -> None:
 async def handshake_and_a_run_of_frames(stage: Stage) -> None:
     peer, step = await stage.open()
     peer.send(step)
-    await stage.finish_handshake(peer, step)
+    try:
+        await stage.finish_handshake(peer, step)
+    except Broken as broken:
+        # A handshake that fails in every framing fails its own cases too.
+        raise Broken(str(broken), "H10" if broken.rule == "H10" else "F1") from None
     for token in range(10):
         peer.send_bytes(_padded(Ping.channel, VarInt.build(token), 120 + token))
     for token in range(10):
@@ -197,4 +201,4 @@ async def handshake_that_drips(stage: Stage) -> None:
         peer.send_bytes(bytes([byte]))
         if await stage.trial.wait(lambda: peer.closed, 1):
             return
-    check(False, f"The connection was still open after {HANDSHAKE_WITHIN_S + TIMER_SLACK_S} s.")
+    raise Broken(f"The connection was still open after {HANDSHAKE_WITHIN_S + TIMER_SLACK_S} s.")

@@ -30,7 +30,7 @@ cases = Cases()
 
 
 def _mode(stage: ServerStage) -> int:
-    return stat.S_IMODE(stage.server.program.bridge_file.stat().st_mode)
+    return stat.S_IMODE(stage.program.bridge_file.stat().st_mode)
 
 
 @cases.add("D1", pace=Pace.ALONE)
@@ -50,7 +50,7 @@ async def file_is_private(stage: ServerStage) -> None:
 @cases.add("D3", pace=Pace.ALONE)
 async def restart_keeps_game_secret_and_mode(stage: ServerStage) -> None:
     before = stage.server.properties
-    stage.server.program.bridge_file.chmod(0o640)
+    stage.program.bridge_file.chmod(0o640)
     await stage.server.start()
     for key in ("game", "secret"):
         check(stage.server.properties.get(key) == before.get(key), f"`{key}` has changed.")

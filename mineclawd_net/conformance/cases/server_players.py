@@ -66,10 +66,9 @@ async def stop_right_behind_its_prompt(stage: ServerStage) -> None:
     command(peer, player, "mineclawd stop")
     await expect_event(peer, player, Event.DONE)
     order = [frame.channel for frame in peer.frames]
-    late = order[order.index(StreamEvent.channel) :]
-    early = order[: order.index(StreamEvent.channel)]
-    sessions = channels.OpenSessions.channel
-    check(sessions in early or sessions not in late, "The reply to `sessions new` came after START.")
+    if (sessions := channels.OpenSessions.channel) in order:
+        in_order = order.index(sessions) < order.index(StreamEvent.channel)
+        check(in_order, "The reply to `sessions new` came after START.")
 
 
 @cases.add("P13")
