@@ -56,6 +56,8 @@ class Agent:
             if not reply.calls:
                 if reply.text.strip():
                     job.write_history(len(job.session.messages), [reply])
+                elif not guards.rounds:
+                    job.watcher.emit(Notice("The model said nothing and did nothing. Try other words."))
                 if give_up:
                     raise UserError(give_up)
                 return reply.text
