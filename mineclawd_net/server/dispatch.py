@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
+import trio
+
 from mineclawd_net.agent.tools.base import OWNER_LEVEL, Requester
 from mineclawd_net.link.connection import LinkClosed
 from mineclawd_net.server import lines
@@ -17,6 +19,7 @@ from mineclawd_net.server.peer import Peer, Seat
 from mineclawd_net.server.question import Asking
 from mineclawd_net.server.script_prompts import run_script_prompt
 from mineclawd_net.server.sync import sync_dynamic_content, sync_preferences
+from mineclawd_net.server.ticker import TICK_S
 from mineclawd_net.server.upkeep import keep_helper_current
 from mineclawd_net.text import one_line
 from mineclawd_net.wire import bridge, channels
@@ -135,6 +138,9 @@ class Dispatcher:
             await sync_dynamic_content(self._game, seat)
         if changed:
             self._game.seat_changed(seat.player)
+            if self._game.requests_seen_by(seat.player):
+                # Each change can send the whole text again, so a flood of them would stall every game.
+                await trio.sleep(TICK_S)
 
     def _caller(self, player: UUID, level: int, source: str) -> Caller:
         console = one_line(source) or CONSOLE
