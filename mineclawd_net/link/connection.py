@@ -189,6 +189,7 @@ class Link:
                 await self._let_peer_finish()
             except _STREAM_ERRORS:
                 self._end(LinkClosed("the connection broke"))
+        self._unsent.clear()
         await trio.aclose_forcefully(self._stream)
 
     async def _let_peer_finish(self) -> None:
