@@ -3,6 +3,7 @@
 import argparse
 import logging
 import signal
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -11,6 +12,7 @@ from mineclawd_net.cli.logs import log_to_stderr
 from mineclawd_net.errors import UserError
 from mineclawd_net.server.game import Game
 from mineclawd_net.server.service import DEFAULT_HOST, DEFAULT_PORT, Options, open_server
+from mineclawd_net.server.upkeep import watch_settings
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,7 @@ async def _serve(arguments: argparse.Namespace) -> None:
             log.info("Listening on %s port %d", options.host, server.port)
             for game in server.games:
                 _introduce(game)
+                game.spawn(partial(watch_settings, game))
             await anext(signals)
             log.info("Shutting down")
 

@@ -54,8 +54,6 @@ class Game:
         self.last_script_refusal = ""
         self.runs_old_helper = False
         """The KubeJS helper's file was replaced, and the game has not reloaded since."""
-        self.publish: Callable[[], object] = lambda: None
-        """Writes `bridge.properties` again, once the server listens."""
         self._tasks = tasks
         self._relay_lost_at = -float("inf")
         self._relay_linked = trio.Event()

@@ -85,8 +85,7 @@ async def open_server(
             secrets = dict(each.identity for each in gamedirs)
             acceptor = Acceptor(secrets, partial(_serve_link, games), tls, make_tap)
             for game in games.values():
-                game.publish = partial(game.dir.publish, host, port, pin)
-                game.publish()
+                game.dir.publish(host, port, pin)
                 game.take_notices()
                 game.spawn(
                     partial(keep_helper_current, game, Access(game, NIL, OWNER_LEVEL, came_by_relay=False))

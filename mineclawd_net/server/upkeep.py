@@ -1,12 +1,18 @@
-"""Keeps our KubeJS helper script in the game, in place of the mod's."""
+"""Keeps what the game reads from the gameDir up to date: our KubeJS helper, and the registry mode."""
 
 import logging
+from functools import partial
+
+import trio
 
 from mineclawd_net.agent.game import GameAccess
 from mineclawd_net.agent.kubejs.install import install_helper, reload_helper
 from mineclawd_net.errors import UserError
 from mineclawd_net.server.game import Game
+from mineclawd_net.server.sync import sync_dynamic_content
 from mineclawd_net.wire.bridge import Method
+
+SETTINGS_CHECKED_EVERY_S = 2
 
 log = logging.getLogger(__name__)
 
@@ -28,3 +34,20 @@ async def keep_helper_current(game: Game, access: GameAccess) -> None:
                 raise
     except (UserError, OSError) as error:
         log.warning("%s: the KubeJS helper script is not loaded: %s", game.name, error)
+
+
+async def apply_registry_mode(game: Game) -> None:
+    game.dir.republish()
+    await sync_dynamic_content(game)
+
+
+async def watch_settings(game: Game) -> None:
+    """Notice a hand edit without waiting for a command: the operator may restart the game next."""
+    settings = game.dir.settings
+    mode, problem = settings.current().dynamic_registry_mode, settings.problem
+    while True:
+        await trio.sleep(SETTINGS_CHECKED_EVERY_S)
+        if mode != (mode := settings.current().dynamic_registry_mode):
+            await game.guard(partial(apply_registry_mode, game))
+        if problem != (problem := settings.problem):
+            log.warning("%s: %s", game.name, problem or "the settings are good again")

@@ -52,6 +52,7 @@ class GameDir:
         }
         self.undo = Undo(self.home / "undo", stores, self.redact)
         self._held = ExitStack()
+        self._published: BridgeFile | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -81,12 +82,19 @@ class GameDir:
         return bridge_file.identity(self.root, self.notices)
 
     def publish(self, host: str, port: int, tls_sha256: str | None = None) -> BridgeFile:
-        """Write `bridge.properties`. Call it once listening, and again if the registry mode changes."""
+        """Write `bridge.properties`. Call it once listening."""
         bridge = BridgeFile(
             host, port, *self.identity, self.settings.current().dynamic_registry_mode, tls_sha256
         )
         bridge_file.write_bridge_file(self.root, bridge)
+        self._published = bridge
         return bridge
+
+    def republish(self) -> None:
+        """Bring `bridge.properties` up to date, if the registry mode has changed since it was written."""
+        old = self._published
+        if old and old.placeholders != self.settings.current().dynamic_registry_mode:
+            self.publish(old.host, old.port, old.tls_sha256)
 
     def server_properties(self) -> ServerProperties:
         """Read afresh at each call."""

@@ -1,11 +1,13 @@
 """Undo, the audit log, usage, and the placeholders and helper script that the game is kept in step with."""
 
 import json
+from functools import partial
 
 from mineclawd_net.client import NIL
 from mineclawd_net.practice.model import call, say
+from mineclawd_net.server.upkeep import watch_settings
 from mineclawd_net.wire.channels import Event, SyncDynamicContent
-from tests.support.rig import linked, playing, serving
+from tests.support.rig import linked, playing, serving, write_settings
 
 SINGLE_PLAYER = {"kubejs": "2001.6.5", "dedicated": "false"}
 OK = say("Ok.")
@@ -107,3 +109,13 @@ async def test_the_mods_helper_is_replaced_and_unloaded_once_the_game_links(tmp_
         await (await relay.join()).wish()
     assert "anyone" not in helper.read_text()
     assert [(player, ran.arguments) for player, ran in relay.calls] == [(NIL, ("reload",))]
+
+
+async def test_a_mode_edited_by_hand_reaches_the_game_unprompted(tmp_path, mock_clock):
+    async with playing(tmp_path) as rig:
+        rig.game.spawn(partial(watch_settings, rig.game))
+        await rig.steve.run("mineclawd status")
+        write_settings(tmp_path, dynamicRegistryMode="Enabled")
+        mock_clock.jump(2)
+        assert (await rig.relay.console.until(SyncDynamicContent))[-1].payload().enabled
+    assert "placeholders=enabled" in (tmp_path / "mineclawd" / "bridge.properties").read_text()

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 
-import trio
-
 from mineclawd_net.agent import policy
 from mineclawd_net.errors import UserError
 from mineclawd_net.markup.chat import Span
 from mineclawd_net.server import lines, screens
 from mineclawd_net.server.caller import Caller
 from mineclawd_net.server.commands.base import Subcommand, fixed
-from mineclawd_net.server.sync import sync_dynamic_content
+from mineclawd_net.server.upkeep import apply_registry_mode
 from mineclawd_net.store.players import BROADCAST_KEYS, TARGET_LABELS, parse_boolean, parse_target
 from mineclawd_net.store.settings import SETTINGS, Setting, find_setting
 from mineclawd_net.text import ELLIPSIS, cut, one_line
@@ -71,8 +69,7 @@ async def _change(caller: Caller, setting: Setting, text: str) -> None:
     await caller.audit("setting", setting.key, _shown(caller, setting))
     note = ""
     if setting.name == "dynamic_registry_mode":
-        await trio.to_thread.run_sync(game.publish)
-        await sync_dynamic_content(game)
+        await apply_registry_mode(game)
         note = "\nThe game registers placeholders only when it starts, so it may need a restart."
     caller.say(f"{setting.key} is now {_shown(caller, setting)}", Span(note, "gray"))
 
