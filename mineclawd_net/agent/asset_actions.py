@@ -36,9 +36,9 @@ async def give(asset: Asset, player_name: str, game: GameAccess, settings: Setti
     item = _FLUID.sub(r"mineclawd:dynamic_fluid_bucket_\1", item)
     command = f"give {_player(player_name)} {item}"
     outcome = await _run(f"{command}{data} 1", game, settings)
-    if _succeeded(outcome, "Gave "):
+    if not outcome.failed:
         return f"Gave you {_name(asset)}."
-    if data and _was_rejected(outcome) and _succeeded(await _run(f"{command} 1", game, settings), "Gave "):
+    if data and not (await _run(f"{command} 1", game, settings)).failed:
         return f"Gave you a plain {item}, since the game rejected the item data of {_name(asset)}."
     raise UserError(f"Could not give {_name(asset)}. {one_line(outcome.text)}".strip())
 
@@ -48,7 +48,7 @@ async def teleport(asset: Asset, player_name: str, game: GameAccess, settings: S
     if asset.category is not Category.ENTITIES or not _UUID.fullmatch(asset.entity_uuid):
         raise UserError(f"{_name(asset)} is not an entity with a UUID, so there is nowhere to go.")
     outcome = await _run(f"tp {_player(player_name)} {asset.entity_uuid}", game, settings)
-    if not _succeeded(outcome, "Teleported "):
+    if outcome.failed:
         reason = f"It may be dead, or in a chunk that is not loaded. {one_line(outcome.text)}"
         raise UserError(f"Could not teleport you to {_name(asset)}. {reason}".strip())
     return f"Teleported you to {_name(asset)}."
@@ -63,15 +63,6 @@ async def _run(line: str, game: GameAccess, settings: Settings) -> Outcome:
             "Ask the agent to do it."
         )
     return await game.call(Method.RUN_COMMAND, line, level=OPERATOR_LEVEL)
-
-
-def _succeeded(outcome: Outcome, game_says: str) -> bool:
-    # RCON has no status, only the game's words.
-    return not outcome.failed and (outcome.value is not None or game_says in outcome.text)
-
-
-def _was_rejected(outcome: Outcome) -> bool:
-    return outcome.failed or "<--[HERE]" in outcome.text
 
 
 def _is_one_group(data: str) -> bool:

@@ -28,19 +28,15 @@ class Assets:
         """The record with that id, or else the newest with that name, in any case."""
         return _match(await self.list(owner), reference)
 
-    async def upsert(self, owner: str, fields: Mapping[str, Any]) -> tuple[Asset | None, Asset]:
-        """Change the record that `fields["id"]` refers to, or add one. Returns it before and after.
-
-        The keys are attributes of `Asset`. One that is left out or None keeps its value.
-        """
-        return await self._turns.run(self._folder, self._upsert, owner, fields, ambient.now_ms())
-
     async def remove(self, owner: str, reference: str) -> Asset | None:
         """Returns the record that was removed."""
         return await self._turns.run(self._folder, self._remove, owner, reference)
 
     async def plan(self, owner: str, fields: Mapping[str, Any]) -> tuple[Asset | None, Asset]:
-        """What `upsert` would return, with nothing saved. `swap` then saves it."""
+        """The record that `fields["id"]` refers to, if any, and what `fields` make of it. `swap` saves that.
+
+        The keys are attributes of `Asset`. One that is left out or None keeps its value.
+        """
         return await self._turns.run(self._folder, self._plan, owner, fields, ambient.now_ms())
 
     async def swap(self, owner: str, old: Asset | None, new: Asset | None) -> bool:
@@ -49,11 +45,6 @@ class Assets:
         False, and nothing changes, if the stored record with that id is neither of the two.
         """
         return await self._turns.run(self._folder, self._swap, owner, old, new)
-
-    def _upsert(self, owner: str, fields: Mapping[str, Any], now: int) -> tuple[Asset | None, Asset]:
-        before, after = self._plan(owner, fields, now)
-        self._swap(owner, before, after)
-        return before, after
 
     def _plan(self, owner: str, fields: Mapping[str, Any], now: int) -> tuple[Asset | None, Asset]:
         assets = self._list(owner)

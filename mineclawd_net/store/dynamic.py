@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import trio
 from msgspec import Struct
 
+from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
 from mineclawd_net.store import files, nbt
 from mineclawd_net.store.ordering import Turns
@@ -42,8 +42,6 @@ class Dynamic:
     """A world is named by its folder within the gameDir. Changes go through `Undo.changing`."""
 
     def __init__(self, root: Path, notices: list[str]) -> None:
-        self.revision = 0
-        """Rises with each change that we make, an undo included."""
         self._root = root
         self._notices = notices
         self._loaded: _Loaded | None = None
@@ -95,15 +93,14 @@ class Dynamic:
         slot = None if state is None else KINDS[kind].read(int(number), msgspec.json.decode(state))
         document = _with_slot((await self._load(world)).document, KINDS[kind], int(number), slot)
         async with self._turns.take(self):
-            self._loaded = await trio.to_thread.run_sync(_save, self._path(world), document)
-            self.revision += 1
+            self._loaded = await ambient.in_thread(_save, self._path(world), document)
 
     async def _load(self, world: str) -> _Loaded:
         path = self._path(world)
         async with self._turns.take(self):
             stamp, loaded = files.stamp_of(path), self._loaded
             if not loaded or (loaded.path, loaded.stamp) != (path, stamp):
-                document = await trio.to_thread.run_sync(files.load, path, _parse, self._notices) or _read({})
+                document = await ambient.in_thread(files.load, path, _parse, self._notices) or _read({})
                 loaded = self._loaded = _Loaded(path, stamp, document, _payload(document))
             return loaded
 

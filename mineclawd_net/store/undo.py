@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Protocol
 
 import msgspec
-import trio
 from msgspec import Struct
 
+from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.store import files
@@ -91,7 +91,7 @@ class Undo:
         try:
             async with self._turns.take(path):
                 if _append(path, line, durable=False) > MAX_JOURNAL_BYTES:
-                    await trio.to_thread.run_sync(_trim, path)
+                    await ambient.in_thread(_trim, path)
         except files.StoreError as error:
             log.warning("%s", error)
 
@@ -106,12 +106,6 @@ class Undo:
         async with self._turns.take(_EVERYONE):
             yield partial(self._change, self._path(owner), request_id)
 
-    async def touches_scripts(self, owner: str) -> bool:
-        """Whether the next undo concerns script files."""
-        path = self._path(owner)
-        latest, _ = await self._turns.run(path, _split_latest, path)
-        return _has_scripts(latest)
-
     async def revert(self, owner: str, *, may_change_scripts: bool) -> Undone | None:
         """Undo the owner's latest request that has anything in the journal. None if there is none.
 
@@ -119,10 +113,11 @@ class Undo:
         """
         path = self._path(owner)
         async with self._turns.take(_EVERYONE), self._turns.take(path):
-            latest, rest = await trio.to_thread.run_sync(_split_latest, path)
+            latest, rest = await ambient.in_thread(_split_latest, path)
             if not latest:
                 return None
-            if _has_scripts(latest) and not may_change_scripts:
+            has_scripts = any(isinstance(each, _Change) and each.kind is Kind.SCRIPT for each in latest)
+            if has_scripts and not may_change_scripts:
                 raise UserError("That request changed scripts, and undoing those needs permission level 4.")
             things: dict[tuple[Kind, Key], list[_Change]] = {}
             for entry in latest:
@@ -140,7 +135,7 @@ class Undo:
                     kept.append(f"{name} ({obstacle})")
                 else:
                     reverted.append(name)
-            await trio.to_thread.run_sync(files.write_atomic, path, rest)
+            await ambient.in_thread(files.write_atomic, path, rest)
         return Undone(
             reverted, kept, [each.text for each in latest if isinstance(each, _Note)], scripts_changed
         )
@@ -181,10 +176,6 @@ async def _take_back(store: Revertible, key: Key, changes: list[_Change]) -> tup
 
 def _digest(state: bytes | None) -> str | None:
     return None if state is None else hashlib.sha256(state).hexdigest()
-
-
-def _has_scripts(entries: list[_Entry]) -> bool:
-    return any(isinstance(entry, _Change) and entry.kind is Kind.SCRIPT for entry in entries)
 
 
 def _line(entry: _Entry) -> bytes:

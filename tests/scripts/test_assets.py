@@ -91,10 +91,8 @@ async def test_nothing_in_a_record_gets_into_the_command(bench, asset):
     assert bench.game.calls == []
 
 
-@pytest.mark.parametrize(
-    "rejection", [Outcome(True, 0, ("Bad",)), Outcome(lines=("Expected ...{<--[HERE]",))]
-)
-async def test_rejected_item_data_falls_back_to_the_plain_item_and_says_so(bench, rejection):
+async def test_rejected_item_data_falls_back_to_the_plain_item_and_says_so(bench):
+    rejection = Outcome(True, 0, ("Bad",))
     gave = Outcome(lines=("Gave 1 [Cake] to Alex",))
     bench.game.answers[Method.RUN_COMMAND] = lambda line: rejection if "{" in line else gave
     assert "a plain minecraft:cake" in await give(special("{a:1}"), "Alex", bench.game, bench.settings)
@@ -107,6 +105,6 @@ async def test_teleport(bench):
         with pytest.raises(UserError):
             await teleport(asset, player, bench.game, bench.settings)
     assert bench.game.calls == [("run_command", f"tp Alex {UUID}")]
-    bench.game.answers[Method.RUN_COMMAND] = lambda line: Outcome(lines=("No entity was found",))
+    bench.game.answers[Method.RUN_COMMAND] = lambda line: Outcome(True, 0, ("No entity was found",))
     with pytest.raises(UserError, match="No entity was found"):
         await teleport(dolly, "Alex", bench.game, bench.settings)

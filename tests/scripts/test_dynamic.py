@@ -100,7 +100,6 @@ async def test_update_keeps_what_it_does_not_name_and_unregister_resets(bench, k
     await bench.run("unregister-dynamic-content", type=f"{kind.upper()}S", slot=7)
     assert "already free" in await bench.run("unregister-dynamic-content", type=kind, slot=7)
     assert await bench.payload() == empty
-    assert bench.gamedir.dynamic.revision == 3
 
 
 async def test_values_are_clamped_and_a_cleared_colour_is_left_out(bench):

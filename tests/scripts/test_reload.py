@@ -94,7 +94,7 @@ async def test_it_waits_for_a_slow_reload_and_its_late_errors(bench, clock, nurs
 async def test_an_old_log_is_not_taken_for_the_result(bench, clock):
     bench.put(LOG, START + LOADED + END)
     assert "could not be checked" in await bench.run("reload-game")
-    assert trio.current_time() == pytest.approx(10, abs=0.5)
+    assert trio.current_time() == pytest.approx(7, abs=0.5)
 
 
 async def test_a_flood_of_errors_is_cut(bench):
@@ -128,3 +128,21 @@ async def test_without_kubejs_it_reloads_data_packs_and_spares_plugins(bench):
 async def test_the_command_tree_is_sent(bench):
     bench.game.answers[Method.SYNC_COMMAND_TREE] = lambda: Outcome(value=3)
     assert "Players reached: 3" in await bench.run("sync-command-tree")
+
+
+@pytest.mark.parametrize("logger", [":", " [KubeJS Server/]:", " (KubeJS Server)"])
+async def test_without_its_own_log_the_games_is_read(bench, clock, logger):
+    old = f"[17:00:00] [Server thread/ERROR]{logger} mineclawd/old.js#1: long fixed\n"
+    new = (
+        "[18:11:38] [Server thread/ERROR]: Another mod failed\n"
+        f"[04Jan2027 18:11:38.120] [Worker-Main-1/ERROR]{logger} mineclawd/lamp.js#4: x is not defined\n"
+        "\tat server_scripts:mineclawd/lamp.js:4\n"
+    )
+    bench.put("logs/latest.log", old)
+    bench.game.answers[Method.RELOAD] = lambda: bench.put("logs/latest.log", old + new) and Outcome()
+    with pytest.raises(UserError) as failure:
+        await bench.run("reload-game")
+    assert str(failure.value).split("\n")[1:] == [
+        "mineclawd/lamp.js#4: x is not defined",
+        "  at server_scripts:mineclawd/lamp.js:4",
+    ]

@@ -7,6 +7,7 @@ from mineclawd_net.errors import UserError
 from mineclawd_net.store import undo
 from mineclawd_net.store.undo import Undone
 from tests.scripts.bench import OWNER
+from tests.store.samples import upsert
 
 JOURNAL = f"mineclawd/undo/{OWNER}.jsonl"
 BY_HAND = b"\xef\xbb\xbf// by hand\r\n\xff"
@@ -60,7 +61,6 @@ async def test_a_whole_request_is_reverted_after_a_restart(bench):
         scripts_changed=True,
     )
     assert await state(bench) == before
-    assert bench.gamedir.dynamic.revision == 1
     assert await bench.undo() is None
 
 
@@ -83,7 +83,7 @@ async def test_later_edits_are_spared(bench):
     for name in ("changed.js", "new.js", "deleted.js"):
         bench.script(name).write_text("later")
     await bench.run("update-dynamic-block", owner="Server", slot=1, name="Theirs")
-    await bench.gamedir.assets.upsert(OWNER, {"id": "Rink", "summary": "later"})
+    await upsert(bench.gamedir, OWNER, {"id": "Rink", "summary": "later"})
     scripts, payload, _ = await state(bench)
     undone = await bench.undo()
     assert undone.reverted == ["the asset record old"]
@@ -115,12 +115,9 @@ async def test_a_script_that_became_a_link_is_not_followed(bench):
 
 async def test_scripts_need_leave(bench):
     journal = bench.gamedir.undo
-    assert not await journal.touches_scripts(OWNER)
     await write(bench, "x")
     await journal.note(OWNER, "r2", "/say hi")
-    assert not await journal.touches_scripts(OWNER)
     assert await journal.revert(OWNER, may_change_scripts=False) == Undone([], [], ["/say hi"], False)
-    assert await journal.touches_scripts(OWNER)
     with pytest.raises(UserError, match="level 4"):
         await journal.revert(OWNER, may_change_scripts=False)
     assert (await bench.undo()).reverted == ["the script a.js"]

@@ -35,3 +35,9 @@ def plain(messages):
 
 def texts(messages):
     return [message.text for message in messages]
+
+
+async def upsert(gamedir, owner, fields):
+    before, after = await gamedir.assets.plan(owner, fields)
+    await gamedir.assets.swap(owner, before, after)
+    return before, after

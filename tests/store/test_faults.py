@@ -16,7 +16,7 @@ from mineclawd_net.store.audit import AuditEntry
 from mineclawd_net.store.files import TEMP_SUFFIX, StoreError
 from mineclawd_net.store.gamedir import GameDir
 from mineclawd_net.store.settings import find_setting
-from tests.store.samples import PIP, put, texts
+from tests.store.samples import PIP, put, texts, upsert
 
 SYSTEM_CALLS = ["open", "write", "fstat", "fsync", "close", "replace", "unlink", "mkdir"]
 
@@ -43,7 +43,7 @@ CHANGES = {
     "setting": lambda game: game.settings.set(find_setting("model"), "new"),
     "player": lambda game: game.players.set_assistive_touch(PIP, False),
     "soul": lambda game: game.souls.select(PIP, "yuki"),
-    "asset": lambda game: game.assets.upsert(PIP, {"category": "commands", "name": "new"}),
+    "asset": lambda game: upsert(game, PIP, {"category": "commands", "name": "new"}),
     "audit": lambda game: game.audit.append(AuditEntry(1, PIP, "Pip", "r", "prompt")),
 }
 

@@ -15,7 +15,7 @@ from mineclawd_net.store.assets import Asset, Category
 from mineclawd_net.store.audit import AuditEntry
 from mineclawd_net.store.gamedir import GameDir
 from mineclawd_net.store.players import parse_boolean, parse_target
-from tests.store.samples import PIP, put, read
+from tests.store.samples import PIP, put, read, upsert
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ async def test_an_upsert_merges_and_can_be_taken_back(modded):
     original.append({"id": "future", "category": "biomes"})
     put(path, {"assets": original, "version": 2})
 
-    before, after = await modded.assets.upsert(PIP, {"id": "Dolly", "entity_y": 0, "summary": None})
+    before, after = await upsert(modded, PIP, {"id": "Dolly", "entity_y": 0, "summary": None})
     changed = {"category": "ENTITIES", "entityY": 0.0, "updatedAt": after.updated_at}
     assert read(path) == {"assets": [*original[:3], original[3] | changed, *original[4:]], "version": 2}
 
@@ -105,7 +105,7 @@ async def test_an_upsert_merges_and_can_be_taken_back(modded):
     assert await modded.assets.swap(PIP, None, before)
     assert original[3] | {"category": "ENTITIES"} in read(path)["assets"]
 
-    await modded.assets.upsert(PIP, {"id": "dolly", "summary": "edited since"})
+    await upsert(modded, PIP, {"id": "dolly", "summary": "edited since"})
     assert not await modded.assets.swap(PIP, before, None)
     assert (await modded.assets.find(PIP, "dolly")).summary == "edited since"
 
@@ -114,7 +114,7 @@ async def test_new_assets_get_distinct_ids_and_the_mods_limits(game):
     fields = {"category": "Game Mechanic", "name": "🧊 A very long name " * 9, "content_id": "A:B"}
     assert (await game.assets.plan("a", fields))[0] is None
     for _ in range(2):
-        await game.assets.upsert("a", fields)
+        await upsert(game, "a", fields)
     second, first = await game.assets.list("a")
     assert (first.id, second.id) == ("game_mechanics-a-very-long-name", "game_mechanics-a-very-long-nam-2")
     assert (len(first.name.encode("utf-16-le")) <= 200, first.content_id) == (True, "a:b")
@@ -124,20 +124,20 @@ async def test_new_assets_get_distinct_ids_and_the_mods_limits(game):
         ({"entity_uuid": "x"}, "UUID"),
     ):
         with pytest.raises(UserError, match=complaint):
-            await game.assets.upsert("a", fields | bad)
+            await upsert(game, "a", fields | bad)
 
 
 async def test_assets_edited_by_hand_can_be_changed(game):
     typed = "\ufeff{assets: [ // mine\r\n{id: 'Pig', category: 'Entity', entityX: NaN, entityY: '64'},]}"
     put(game.home / "assets/a.json", typed)
-    await game.assets.upsert("a", {"category": "commands", "name": "n"})
+    await upsert(game, "a", {"category": "commands", "name": "n"})
     assert await game.assets.find("a", "pig") == Asset("pig", Category.ENTITIES, "pig", entity_y=64.0)
 
 
 async def test_shared_assets_are_seen_by_all_and_changed_where_they_are(game):
     path = put(game.home / "assets/global.json", {"assets": [{"id": "lamp", "category": "commands"}]})
-    await game.assets.upsert("a", {"id": "lamp", "command": "/lamp"})
-    await game.assets.upsert("global", {"category": "commands", "name": "Private"})
+    await upsert(game, "a", {"id": "lamp", "command": "/lamp"})
+    await upsert(game, "global", {"category": "commands", "name": "Private"})
     assert [(asset.name, asset.command) for asset in await game.assets.list("b")] == [("lamp", "/lamp")]
     await game.assets.remove("b", "lamp")
     assert read(path) == {"assets": []}
@@ -147,7 +147,7 @@ async def test_shared_assets_are_seen_by_all_and_changed_where_they_are(game):
 async def test_a_damaged_file_is_set_aside_and_reported(tmp_path, name):
     path = put(tmp_path / "mineclawd" / name, '{"a": [')
     with GameDir(tmp_path) as game:
-        await game.assets.upsert("a", {"category": "commands", "name": "n"})
+        await upsert(game, "a", {"category": "commands", "name": "n"})
     [notice] = game.notices
     assert str(path) in notice
     assert path.with_name(f"{path.name}.damaged").read_text() == '{"a": ['

@@ -1,4 +1,4 @@
-"""Reloading the game, and reading what KubeJS made of the scripts from its own log."""
+"""Reloading the game, and reading what KubeJS made of the scripts from the logs."""
 
 import os
 import re
@@ -7,18 +7,22 @@ from pathlib import Path
 import trio
 from msgspec import Struct
 
+from mineclawd_net import ambient
 from mineclawd_net.agent.game import GameAccess, Outcome
 from mineclawd_net.errors import UserError
 from mineclawd_net.wire.bridge import Method
 
 RELOAD_TIME_LIMIT_S = 120
-LOG_DELAY_LIMIT_S = 10
+LOG_DELAY_LIMIT_S = 7
 """KubeJS writes its log out every three seconds."""
 LOG_POLL_S = 0.2
 MAX_LOG_BYTES = 2_000_000
 MAX_STACK_LINES = 6
 
-_LOG = "logs/kubejs/server.log"
+# KubeJS's own log, and the game's, which repeats it among everything else.
+_LOGS = ("logs/kubejs/server.log", "logs/latest.log")
+_GAME_LOG_ENTRY = re.compile(r"\[[^]]+\] \[[^]]*/(\w+)\]((?: [\[(][^])]*[])])?):? (.*)")
+_ABOUT_SCRIPTS = re.compile(r"kubejs|\.js\b", re.IGNORECASE)
 _ANCHOR_BYTES = 256
 _START = re.compile(r"^\[[\d:]+\] \[INIT *\] KubeJS ", re.MULTILINE)
 _LOADED = re.compile(r"Loaded \d+/\d+ KubeJS server scripts.*")
@@ -56,18 +60,20 @@ async def request_reload(game: GameAccess, level: int, command: str = "reload") 
 
 async def reload_scripts(game: GameAccess, root: Path, level: int) -> ScriptReport:
     """Reload a game that has KubeJS, and wait until its log tells how that went."""
-    log = root / _LOG
-    mark = await trio.to_thread.run_sync(_mark_end, log)
+    log, game_log = (root / name for name in _LOGS)
+    mark, game_mark = [await ambient.in_thread(_mark_end, each) for each in (log, game_log)]
     outcome = await request_reload(game, level)
     answered = trio.current_time()
     while True:
-        report = await trio.to_thread.run_sync(_report_since, log, mark)
+        report = await ambient.in_thread(_report_since, log, mark, result=ScriptReport)
         # The command may answer as soon as the reload has begun, while the method answers at its end.
         under_way = report.summary and not reload_failed(outcome) and not game.offers(Method.RELOAD)
         limit_s = RELOAD_TIME_LIMIT_S if under_way else LOG_DELAY_LIMIT_S
         if report.finished or trio.current_time() - answered >= limit_s:
             break
         await trio.sleep(LOG_POLL_S)
+    if not (report.summary or report.errors):
+        report = await ambient.in_thread(_report_from_game_log, game_log, game_mark)
     if reload_failed(outcome):
         raise UserError("\n".join((f"The reload failed: {outcome.text}", *report.errors)))
     return report
@@ -89,6 +95,22 @@ def _mark_end(log: Path) -> _LogMark:
 
 
 def _report_since(log: Path, mark: _LogMark) -> ScriptReport:
+    # Lines from before the reload can reach the file after it was emptied.
+    return _parse(_START.split(_text_since(log, mark))[-1])
+
+
+def _report_from_game_log(log: Path, mark: _LogMark) -> ScriptReport:
+    """Its entries about scripts, put into the form of KubeJS's own log."""
+
+    def restate(entry: re.Match[str]) -> str:
+        level, logger, text = entry.groups()
+        is_ours = _ABOUT_SCRIPTS.search(logger + text) or text == _FINISHED
+        return f"[0] [{level}] {text}" if is_ours else "[0] [INFO] "
+
+    return _parse(_GAME_LOG_ENTRY.sub(restate, _text_since(log, mark)))
+
+
+def _text_since(log: Path, mark: _LogMark) -> str:
     try:
         with log.open("rb") as file:
             status = os.fstat(file.fileno())
@@ -103,8 +125,7 @@ def _report_since(log: Path, mark: _LogMark) -> ScriptReport:
             new += file.read(MAX_LOG_BYTES // 2)
     except OSError:
         new = b""
-    # Lines from before the reload can reach the file after it was emptied.
-    return _parse(_START.split(new.decode(errors="replace"))[-1])
+    return new.decode(errors="replace").replace("\r\n", "\n")
 
 
 def _parse(log: str) -> ScriptReport:
