@@ -104,7 +104,8 @@ class Asking:
         index = response.option_index
         if response.question_id.strip() != self.id:
             return
-        if response.kind == "option" and (index is None or str(index + 1) not in self.choices):
+        options = len(self.question.options) + self.question.takes_free_text
+        if response.kind == "option" and index not in range(options):
             return
         self._is_answered_in_overlay = True
         if response.kind == "option" and index is not None:
