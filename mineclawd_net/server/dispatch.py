@@ -32,6 +32,9 @@ MAX_QUEUED_MESSAGES = 256
 MAX_SEATS = 10_000
 CONSOLE = "Server"
 
+# A flood must not hide that its player has left, nor must a runaway script crowd out `stop`.
+_SHARE_OF_QUEUE: dict[type[Message], float] = {bridge.Join: 2, bridge.Leave: 2, bridge.ScriptPrompt: 0.5}
+
 log = logging.getLogger(__name__)
 
 
@@ -67,9 +70,7 @@ class Dispatcher:
         elif player not in self._queues:
             self._queues[player] = deque([message])
             self._game.spawn(partial(self._drain, player))
-        elif len(self._queues[player]) < MAX_QUEUED_MESSAGES * (
-            2 if isinstance(message, bridge.Join | bridge.Leave) else 1
-        ):
+        elif len(self._queues[player]) < MAX_QUEUED_MESSAGES * _SHARE_OF_QUEUE.get(type(message), 1):
             self._queues[player].append(message)
         elif (
             isinstance(message, bridge.Command)
