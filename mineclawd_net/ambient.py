@@ -1,4 +1,4 @@
-"""The wall clock, random ids and the web: the inputs that a capture records and a replay supplies again.
+"""The clock, random ids, the web and slow work: the inputs that a capture records and a replay supplies.
 
 Secrets and nonces never come from here.
 """
@@ -8,11 +8,18 @@ from __future__ import annotations
 import secrets
 import time
 import uuid
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
+
+import trio
 
 if TYPE_CHECKING:
     import httpx
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 class Ambient:
@@ -26,6 +33,11 @@ class Ambient:
 
     async def exchange(self, transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
         return await transport.handle_async_request(request)
+
+    async def wait_for(
+        self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
+    ) -> T:
+        return await work()
 
 
 _REAL = Ambient()
@@ -48,3 +60,22 @@ def random_uuid() -> str:
 async def exchange(transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
     """Send one HTTP request. Every request to a model or a web service passes through here."""
     return await current.get().exchange(transport, request)
+
+
+async def wait_for(
+    name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
+) -> T:
+    """Do work that takes real time. A replay makes it end at the same point among the other inputs.
+
+    With the type of its `result`, a replay supplies that, or the `UserError`, and does not do the work.
+    A `question` is what the work sends to the game, which a replay compares.
+    """
+    return await current.get().wait_for(name, work, result, question)
+
+
+async def in_thread(
+    work: Callable[[*Arguments], T], *arguments: *Arguments, result: type[T] | None = None
+) -> T:
+    """`wait_for` a blocking function, such as one that uses the disk."""
+    name = getattr(work, "__name__", "")
+    return await wait_for(name, partial(trio.to_thread.run_sync, work, *arguments), result)

@@ -1,6 +1,6 @@
 """Keeps keys and passwords out of any text that leaves the server or reaches the model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 MASK = "********"
@@ -14,10 +14,12 @@ class Redactor:
     def __init__(self) -> None:
         self._secrets: list[str] = []
 
+    @property
+    def secrets(self) -> Sequence[str]:
+        return self._secrets
+
     def learn(self, secrets: Iterable[str]) -> None:
-        forms = {
-            form for secret in secrets if _is_distinctive(secret) for form in (secret, quote(secret, ""))
-        }
+        forms = {form for secret in secrets if is_distinctive(secret) for form in (secret, quote(secret, ""))}
         self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
@@ -55,6 +57,6 @@ class RedactedStream:
         return held
 
 
-def _is_distinctive(secret: str) -> bool:
+def is_distinctive(secret: str) -> bool:
     # Local model servers take stand-in keys such as "x" or "ollama"; masking those would garble prose.
     return len(secret) >= (12 if secret.isalpha() else 6)

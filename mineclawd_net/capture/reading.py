@@ -63,9 +63,12 @@ def _recorded(file: IO[bytes], start: float) -> Iterator[Event]:
             case records.Closed():
                 yield Note(time, record.link, Happening.CLOSED, record.reason)
             case records.Request():
-                target = record.body.decode(errors="replace") if record.method == records.RCON else record.url
-                what = f"{record.method} {target}"
+                what = f"{record.method} {record.url}"
                 remember(running, record.id, Exchange(time, record.player, what, "", time))
+            case records.Worked() if record.question:
+                outcome = records.ABANDONED if record.cancelled else record.error or record.result
+                what = f"{record.name} {record.question}"
+                yield Exchange(time, record.player, what, outcome, start + record.started)
             case records.Response() if record.id in running:
                 running[record.id].outcome = str(record.status)
             case records.Ended() if record.id in running:

@@ -12,8 +12,6 @@ from mineclawd_net.wire.frames import NIL
 
 VERSION = 1
 MAX_LINE_BYTES = 48 * 1024 * 1024
-RCON = "RCON"
-"""The method of a request that is a command sent over RCON."""
 
 _Seconds = Annotated[float, Meta(ge=0, le=10**9)]
 _Millis = Annotated[int, Meta(ge=0, le=10**14)]
@@ -24,6 +22,8 @@ class Header(Struct, tag="mineclawd-capture", kw_only=True):
     version: int
     program: str = ""
     started_ms: _Millis = 0
+    variables: dict[str, str] = {}
+    """A stand-in for each key that was in the environment."""
 
 
 class _Record(Struct, omit_defaults=True, gc=False):
@@ -31,7 +31,7 @@ class _Record(Struct, omit_defaults=True, gc=False):
     """Since the header's `started_ms`, by a clock that never jumps."""
 
 
-class _Owned(_Record, kw_only=True):
+class Owned(_Record, kw_only=True):
     """Something that the server did for a player of a game."""
 
     game: str = ""
@@ -48,17 +48,22 @@ class Game(_Record, tag="game"):
     folder: _Count
     """Which of the server's gameDirs it is."""
     name: str
+    root: str
 
 
-class File(_Owned, tag="file"):
+class Stopping(_Record, tag="stopping"):
+    """The server was told to shut down. A capture without this was cut off."""
+
+
+class File(Owned, tag="file"):
     """A file of a gameDir as the server found it. A later record with the same `edit` adds the data."""
 
     folder: _Count
     path: str
     edit: _Count = 0
     """How many times another program has changed it since recording began."""
-    size: _Count | None = None
-    """None if it does not exist."""
+    kind: Literal["file", "folder", "missing"] = "file"
+    size: _Count = 0
     modified_ms: _Millis = 0
     data: bytes | None = None
     """None if the server has only seen its name."""
@@ -83,7 +88,7 @@ class Closed(_Record, tag="closed"):
     code: str = ""
 
 
-class Request(_Owned, tag="request"):
+class Request(Owned, tag="request"):
     """Its body is the first `head` bytes of request `like`'s, then `body`, then the last `tail` bytes."""
 
     id: int
@@ -113,19 +118,36 @@ class Ended(_Record, tag="ended"):
     message: str = ""
 
 
-class Drawn(_Owned, tag="random"):
+class Drawn(Owned, tag="random"):
     value: Annotated[str, Meta(pattern="^[0-9a-f]*$")]
 
 
-class Worked(_Owned, tag="worked"):
-    """Disk work has ended. What arrived meanwhile must find it unfinished in a replay too."""
+class Worked(Owned, tag="worked"):
+    """Slow work has ended: see `ambient.wait_for`. What came meanwhile must find it unfinished again."""
 
     started: _Seconds
     name: str
+    question: str = ""
+    result: str = ""
+    """As JSON."""
+    error: str = ""
+    cancelled: bool = False
 
 
 Record: TypeAlias = (
-    Clock | Game | File | Opened | Framed | Closed | Request | Response | Chunk | Ended | Drawn | Worked
+    Clock
+    | Game
+    | Stopping
+    | File
+    | Opened
+    | Framed
+    | Closed
+    | Request
+    | Response
+    | Chunk
+    | Ended
+    | Drawn
+    | Worked
 )
 COMPLETE, ABANDONED = "complete", "abandoned"
 

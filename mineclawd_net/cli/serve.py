@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     security.add_argument(
         "--unsafe-no-tls", action="store_true", help="listen beyond loopback with no encryption"
     )
+    add("--capture", type=Path, metavar="FILE", help="record to this new file, for decode and replay")
     add("--verbose", action="store_true", help="also log dropped packets and connections that say nothing")
 
 
@@ -58,8 +59,14 @@ async def _serve(arguments: argparse.Namespace) -> None:
         arguments.tls,
         arguments.unsafe_no_tls,
     )
+    if arguments.capture:
+        from mineclawd_net.capture.recorder import open_recorded_server
+
+        serving = open_recorded_server(options, arguments.capture)
+    else:
+        serving = open_server(options)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        async with open_server(options) as server:
+        async with serving as server:
             formatter.redact = server.redact
             log.info("Listening on %s port %d", options.host, server.port)
             for game in server.games:

@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 import trio
 
+from mineclawd_net import ambient
 from mineclawd_net.agent.game import CALL_TIME_LIMIT_S, Outcome
 from mineclawd_net.errors import UserError
 from mineclawd_net.rcon import installation
@@ -76,6 +78,9 @@ class Rcon:
 
         The time limit applies to the wait for earlier commands, and again to the reply.
         """
+        return await ambient.wait_for("RCON", partial(self._exchange, command, time_limit_s), str, command)
+
+    async def _exchange(self, command: str, time_limit_s: float) -> str:
         payload = _encode(command, "The command")
         async with self._turn(time_limit_s):
             connection = await self._connect()

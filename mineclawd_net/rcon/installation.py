@@ -17,6 +17,8 @@ _LOADERS = {
     "paper.yml": "paper",
     "spigot.yml": "spigot",
 }
+MARKERS = (*_LOADERS, "bukkit.yml")
+"""What matters just by being there, so that a capture must note it."""
 _NAMED_BY_VERSION = ("versions/*", "libraries/net/minecraft/server/*", ".fabric/server/*-server.jar")
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+")
 _KUBEJS_JAR = re.compile(r"kubejs-(?:(?:neo)?forge-|fabric-)?([0-9][\w.+-]*)\.jar", re.IGNORECASE)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
-import trio
 from msgspec import Struct
 
+from mineclawd_net import ambient
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.store import files
 from mineclawd_net.store.ordering import SharedWrite
@@ -51,14 +51,14 @@ class AuditLog:
 
     async def latest(self, count: int, owner: str | None = None) -> list[AuditEntry]:
         """The last `count` entries, of one owner or of all, oldest first."""
-        return await trio.to_thread.run_sync(self._latest, count, owner)
+        return await ambient.in_thread(self._latest, count, owner, result=list[AuditEntry])
 
     def _clean(self, text: str) -> str:
         return cut(self._redact(text), MAX_FIELD_UNITS, ELLIPSIS).encode("utf-8", "replace").decode()
 
     async def _write(self) -> None:
         lines, self._lines = self._lines, []
-        await trio.to_thread.run_sync(self._append, b"".join(lines))
+        await ambient.in_thread(self._append, b"".join(lines))
 
     def _append(self, data: bytes) -> None:
         with files.explained("write", self._path):

@@ -10,6 +10,7 @@ from typing import Any
 import trio
 from msgspec import Struct
 
+from mineclawd_net import ambient
 from mineclawd_net.text import ELLIPSIS, cut, one_line
 
 MAX_JARS = 2_000
@@ -29,7 +30,7 @@ class Mod(Struct, frozen=True):
 
 
 async def read_mods(root: Path) -> list[Mod]:
-    return await trio.to_thread.run_sync(_read_folders, root)
+    return await ambient.in_thread(_read_folders, root, result=list[Mod])
 
 
 def _read_folders(root: Path) -> list[Mod]:

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
+from mineclawd_net import ambient
 from mineclawd_net.store.files import StoreError
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class Turns:
     async def run(self, key: Hashable, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Call `work` in a thread when its turn comes."""
         async with self.take(key):
-            return await trio.to_thread.run_sync(work, *arguments)
+            return await ambient.in_thread(work, *arguments)
 
 
 @dataclass

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-import trio
-
+from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
 from mineclawd_net.store import files
 from mineclawd_net.store.ordering import Turns
@@ -79,5 +78,5 @@ class Players:
             if self.load()[member].get(uuid) != value:
                 table = self.load()[member] | {uuid: value}
                 changed = self.load() | {member: {key: v for key, v in table.items() if v is not None}}
-                await trio.to_thread.run_sync(files.write_atomic, self._path, files.mod_json(changed))
+                await ambient.in_thread(files.write_atomic, self._path, files.mod_json(changed))
                 self._loaded = changed

@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-import trio
 from msgspec import Struct
 
+from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
 from mineclawd_net.store import files
 from mineclawd_net.store.ordering import Turns
@@ -102,19 +102,19 @@ class Scripts:
             raise UserError(f"{name} is not UTF-8 text, so KubeJS cannot load it either.") from None
 
     async def list(self) -> list[ScriptFile]:
-        return await trio.to_thread.run_sync(_list, self.folder)
+        return await ambient.in_thread(_list, self.folder)
 
     def describe(self, key: Key) -> str:
         return f"the script {key[0]}"
 
     async def snapshot(self, key: Key) -> bytes | None:
-        return await trio.to_thread.run_sync(self._snapshot, key[0])
+        return await ambient.in_thread(self._snapshot, key[0])
 
     async def put(self, key: Key, state: bytes | None) -> None:
         if state is None:
-            await trio.to_thread.run_sync(files.delete, self._path(key[0]))
+            await ambient.in_thread(files.delete, self._path(key[0]))
         else:
-            await trio.to_thread.run_sync(files.write_atomic, self._path(key[0]), state)
+            await ambient.in_thread(files.write_atomic, self._path(key[0]), state)
 
     def _snapshot(self, name: str) -> bytes | None:
         path = self._path(name)

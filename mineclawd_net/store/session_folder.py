@@ -5,6 +5,7 @@ Every call here blocks. The index is only a cache: each listing checks it agains
 
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from mineclawd_net.store.session_file import Header
 INDEX = ".index"
 POINTER = "active.json"
 NESTED_FILE = "conversation.json"
+FOUND_EVENT = "mineclawd_net.found"
+"""Tells a capture of a file that matters just by being there: a new session cannot have its id."""
 
 _PLAIN_ID = re.compile(r"[a-z0-9_][a-z0-9_-]{0,63}")
 
@@ -42,7 +45,10 @@ class SessionFolder:
         if not _PLAIN_ID.fullmatch(session_id) or f"{session_id}.json" == POINTER:
             return []
         places = (self.path / f"{session_id}.json", self.path / session_id / NESTED_FILE)
-        return [place for place in places if files.stamp_of(place)]
+        found = [place for place in places if files.stamp_of(place)]
+        for place in found:
+            sys.audit(FOUND_EVENT, place)
+        return found
 
     def identify(self, path: Path, claimed: str) -> str:
         """The id in a file, unless it is odd or the file is a copy of another: then the file's name."""

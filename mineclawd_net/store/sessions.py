@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from trio import to_thread
-
 from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
 from mineclawd_net.llm.messages import Reply
@@ -42,7 +40,7 @@ class Sessions:
             now = ambient.now_ms()
             session = Session(owner, self._free_id(folder), created_at=now, updated_at=now)
             file = SessionFile(folder.path / f"{session.id}.json")
-            await to_thread.run_sync(_write_and_activate, folder, file, session)
+            await ambient.in_thread(_write_and_activate, folder, file, session)
             self._hold(session, file)
             return session
 
@@ -50,11 +48,11 @@ class Sessions:
         """If the pointer is missing or leads nowhere, the newest session becomes the active one."""
         folder = self._folder(owner)
         async with self._turns.take(folder.path.name):
-            wanted = await to_thread.run_sync(folder.pointer)
+            wanted = await ambient.in_thread(folder.pointer)
             session = await self._open(owner, folder, wanted, lambda id_: id_ == wanted) if wanted else None
             if session is None and (session := await self._open(owner, folder, "", lambda _: True)):
                 with suppress(files.StoreError):  # The next call would come to the same session.
-                    await to_thread.run_sync(folder.point_to, session.id)
+                    await ambient.in_thread(folder.point_to, session.id)
             return session
 
     async def find(self, owner: str, reference: str) -> Session | None:
@@ -70,14 +68,14 @@ class Sessions:
         async with self._turns.take(folder.path.name):
             if session not in self._files:
                 raise UserError(f"The session {session.id} has been removed.")
-            await to_thread.run_sync(folder.point_to, session.id)
+            await ambient.in_thread(folder.point_to, session.id)
 
     async def remove(self, session: Session) -> None:
         """Delete it. If it was the active one, the newest that is left takes over."""
         folder = self._folder(session.owner)
         async with self._turns.take(folder.path.name):
             if file := self._files.get(session):
-                await to_thread.run_sync(_delete, folder, file, session.id)
+                await ambient.in_thread(_delete, folder, file, session.id)
                 del self._files[session], self._held[file.path]
                 self._recent.pop(file.path, None)
 
@@ -101,7 +99,7 @@ class Sessions:
         self._recent.pop(file.path, None)
         session.title = clean_title(session.title)
         copy = dataclasses.replace(session, messages=session.messages.copy(), updated_at=ambient.now_ms())
-        if failure := await to_thread.run_sync(_try_to_write, file, copy):
+        if failure := await ambient.in_thread(_try_to_write, file, copy):
             return failure
         session.updated_at, session.repaired = copy.updated_at, False
         # One that is let go in the middle of a request is read again, which mends it.
@@ -128,7 +126,7 @@ class Sessions:
             session = await self._load(owner, folder, path)
             if session and wanted(session.id):
                 return session
-        for listed in await to_thread.run_sync(folder.listing):
+        for listed in await ambient.in_thread(folder.listing):
             if wanted(listed.id) and (session := await self._load(owner, folder, folder.path / listed.place)):
                 return session
         return None
@@ -140,7 +138,7 @@ class Sessions:
         session = self._held.get(path)
         if session is None and stamp:
             file = SessionFile(path, stamp)
-            session = await to_thread.run_sync(files.load, path, partial(file.parse, owner), self._notices)
+            session = await ambient.in_thread(files.load, path, partial(file.parse, owner), self._notices)
             if session:
                 session.id = folder.identify(path, session.id)
                 self._hold(session, file)

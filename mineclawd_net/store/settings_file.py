@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import trio
 
+from mineclawd_net import ambient
 from mineclawd_net.errors import UsageError, UserError
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.store import files, json5_edit
@@ -58,7 +58,7 @@ class SettingsFile:
     async def set(self, setting: Setting, value: Any) -> None:
         """Save a value from `Setting.parse`. A broken file is refused and left alone."""
         async with self._turns.take(self.path):
-            self._adopt(*await trio.to_thread.run_sync(self._write, setting, value))
+            self._adopt(*await ambient.in_thread(self._write, setting, value))
             self._stamp = self.problem = None
 
     def _refresh(self) -> None:

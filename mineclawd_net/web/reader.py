@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -71,7 +72,8 @@ class Reader:
 async def _convert(download: Download) -> list[bytes]:
     arguments = (download.url, quoted(download.media_type), quoted(download.charset))
     with trio.move_on_after(CONVERT_TIME_LIMIT_S):
-        process = await trio.run_process(
+        run = partial(
+            trio.run_process,
             [sys.executable, "-m", convert.__name__, *arguments],
             # `-m` imports from the working directory, which must not be one that others write to.
             cwd=Path(mineclawd_net.__file__).parent.parent,
@@ -80,6 +82,7 @@ async def _convert(download: Download) -> list[bytes]:
             capture_stderr=True,
             check=False,
         )
+        process = await ambient.wait_for("convert", run)
         if process.returncode == 0:
             return process.stdout.split(convert.PAGE_BREAK.encode())
         if process.returncode == convert.EXIT_REFUSED:

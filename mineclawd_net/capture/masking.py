@@ -1,0 +1,197 @@
+"""Puts a stand-in in the place of every secret.
+
+A stand-in is as long as its secret, so it fits into any frame or chunk. In a replay it *is* the key, so the
+server hides and refuses just what it did before.
+"""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import accumulate
+from urllib.parse import quote
+
+import javaproperties
+import msgspec
+
+from mineclawd_net.capture.records import Chunk
+from mineclawd_net.redaction import MASK, is_distinctive
+from mineclawd_net.store import files
+from mineclawd_net.store.players import BROADCAST_KEYS
+from mineclawd_net.store.settings import find_setting
+from mineclawd_net.store.values import URL_SECRET, Url
+
+HARMLESS_BYTES = 3
+"""The start of a long key, such as `sk-`, stays: the server too can let that much through."""
+LONG_KEY_BYTES = 18
+MAX_TYPED_SECRETS = 256
+MAX_INFLATED_BYTES = 16 * 1024 * 1024
+
+_CONFIG_COMMAND = re.compile(r"(mineclawd|mclawd)\s+config\s+(\S+)(.*)", re.IGNORECASE | re.DOTALL)
+_UNQUOTED_WORD = re.compile(r"[^\s\"'*]+")
+_PROPERTIES = ("level-name", "server-ip", "enable-rcon", "rcon.port")
+_MODEL_TEXT = re.compile(rb'"(?:content|text|arguments|reasoning\w*)": ?"([^"\\]*(?:\\.[^"\\]*)*)"')
+
+
+class Mask:
+    def __init__(self) -> None:
+        self.forms: dict[bytes, bytes] = {}
+        """Each way in which a secret can be written, and what takes its place. The longest are first."""
+        self._stand_ins: dict[str, str] = {}
+        self._starts: tuple[bytes, ...] = ()
+
+    def learn(self, secret: str) -> str:
+        """Returns its stand-in. A mere word such as `ollama` is replaced only where it is given as a key."""
+        raw = secret.encode(errors="replace")
+        if not is_distinctive(secret):
+            return "x" * len(raw)
+        if secret not in self._stand_ins:
+            start = secret[:HARMLESS_BYTES] if len(raw) >= LONG_KEY_BYTES and secret.isascii() else ""
+            stand_in = f"{start}{len(self._stand_ins)}hidden".ljust(len(raw), "x")[: len(raw)]
+            self._stand_ins[secret] = stand_in
+            escaped = json.dumps(secret)[1:-1]
+            spellings = (raw, *map(str.encode, (quote(raw, ""), escaped, escaped.replace("/", "\\/"))))
+            forms = self.forms | {form: stand_in.encode().ljust(len(form), b"x") for form in spellings}
+            # The server shows the end of a long key as a hint.
+            forms[MASK.encode() + raw[-4:]] = (MASK + stand_in[-4:]).encode()
+            self.forms = dict(sorted(forms.items(), key=lambda form: -len(form[0])))
+            self._starts = tuple({form[: HARMLESS_BYTES + 1] for form in forms if form[:1] != b"*"})
+        return self._stand_ins[secret]
+
+    def finds(self, data: bytes) -> bool:
+        return any(form in data for form in self.forms)
+
+    def __call__(self, data: bytes) -> bytes:
+        for form, stand_in in self.forms.items():
+            data = data.replace(form, stand_in)
+        return data
+
+    def text(self, text: str) -> str:
+        return self(text.encode(errors="replace")).decode(errors="replace")
+
+    def may_go_on(self, data: bytes) -> bool:
+        """Whether `data` ends inside a secret, past its harmless start."""
+        for start in self._starts:
+            at = data.find(start)
+            while at >= 0:
+                if any(form.startswith(data[at : at + len(form) + 1]) for form in self.forms):
+                    return True
+                at = data.find(start, at + 1)
+        return False
+
+    def command(self, body: bytes, is_finished: bool) -> bytes:
+        """Hides what follows `config api-key`, before the server knows it and even if it is refused."""
+        line = body.decode("latin-1")
+        if not (found := _CONFIG_COMMAND.search(line)):
+            return body
+        root, key, value = found.groups()
+        setting = find_setting(key)
+        learn = is_finished and len(self._stand_ins) < MAX_TYPED_SECRETS
+
+        def hide(word: re.Match[str]) -> str:
+            return self.learn(word[0]) if learn and word[0].isascii() else "x" * len(word[0])
+
+        if setting and setting.secret:
+            value = _UNQUOTED_WORD.sub(hide, value)
+        elif setting and isinstance(setting.kind, Url):
+            value = URL_SECRET.sub(hide, value)
+        elif not setting and root != "mclawd" and key.lower().replace("_", "-") not in BROADCAST_KEYS:
+            # The setting's name may be misspelt, or left out. No name has a digit.
+            value = re.sub(r"\w", "x", value)
+            key = "x" * len(key) if re.search(r"\d", key) else key
+        return (line[: found.start(2)] + key + value).encode("latin-1")
+
+    def settings(self, data: bytes) -> bytes:
+        """Comments and unknown members are left out, since old keys linger there."""
+        try:
+            members = files.parse_json5(files.decode(data)).items()
+        except (ValueError, AttributeError, RecursionError):
+            return re.sub(rb"[\w\x80-\xff]+", _blank_unless_syntax, data)
+        kept = {}
+        for key, value in members:
+            if setting := find_setting(key):
+                if setting.secret and value is not None:
+                    value = self.learn(str(value).strip())
+                elif isinstance(setting.kind, Url) and isinstance(value, str):
+                    value = URL_SECRET.sub(lambda secret: self.learn(secret[0]), value)
+                kept[key] = value
+        return json.dumps(kept, indent=2).encode()
+
+    def properties(self, data: bytes) -> bytes:
+        """Only what the server uses: the file can hold other secrets than RCON's."""
+        try:
+            text = files.decode(data)
+        except UnicodeDecodeError:
+            text = data.decode("latin-1")
+        try:
+            values = javaproperties.loads(text)
+        except javaproperties.InvalidUEscapeError:
+            return b"broken=\\u"
+        kept = {key: values[key] for key in _PROPERTIES if key in values}
+        kept["rcon.password"] = self.learn(values.get("rcon.password", ""))
+        return javaproperties.dumps(kept, timestamp=False).encode()
+
+    def fields(self, record: msgspec.Struct) -> None:
+        for name in record.__struct_fields__:
+            value = getattr(record, name)
+            if isinstance(value, str):
+                setattr(record, name, self.text(value))
+            elif isinstance(value, bytes):
+                setattr(record, name, self(value))
+            elif isinstance(value, dict):
+                setattr(record, name, {key: self.text(text) for key, text in value.items()})
+
+
+def _blank_unless_syntax(word: re.Match[bytes]) -> bytes:
+    """A file that does not parse keeps its shape, and so its fault, but no value."""
+    text = word[0].decode("latin-1")
+    if text in ("true", "false", "null") or find_setting(text):
+        return word[0]
+    return (b"1" if word[0].isdigit() else b"x") * len(word[0])
+
+
+class BodyMask:
+    """Masks one response, where a secret can lie across chunks and across the events of a model's stream."""
+
+    def __init__(self, mask: Mask, is_compressed: bool) -> None:
+        self.held: list[Chunk] = []
+        self.waited = 0
+        """How many of them are from earlier batches."""
+        self._mask = mask
+        self._is_compressed = is_compressed
+        self._text_before = b""
+
+    def release(self, is_over: bool) -> list[Chunk]:
+        """The held chunks, masked, or none while a secret may be unfinished."""
+        if not (is_over or (self.held and self.held[-1].data.endswith(b"\n") and not self._is_compressed)):
+            return []
+        raw = b"".join([chunk.data for chunk in self.held])
+        text = self._text_before + b"".join(_MODEL_TEXT.findall(raw))
+        if not is_over and self._mask.may_go_on(text):
+            return []
+        if self._is_compressed:
+            self._mask_compressed(raw)
+        elif self._mask.finds(raw + b"\n" + text):
+            masked = self._overwrite(raw, self._mask(text)[len(self._text_before) :])
+            sizes = [len(chunk.data) for chunk in self.held]
+            self._refill(masked[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True))
+        released, self.held, self._text_before = self.held, [], text[-HARMLESS_BYTES:]
+        return released
+
+    def _overwrite(self, raw: bytes, text: bytes) -> bytes:
+        masked, at = bytearray(raw), 0
+        for piece in _MODEL_TEXT.finditer(raw):
+            masked[piece.start(1) : piece.end(1)] = text[at : (at := at + len(piece[1]))]
+        return self._mask(bytes(masked))
+
+    def _mask_compressed(self, raw: bytes) -> None:
+        with suppress(zlib.error):
+            body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(raw, MAX_INFLATED_BYTES)
+            if self._mask.finds(body):
+                self._refill([gzip.compress(self._mask(body)), *(b"" for _ in self.held[1:])])
+
+    def _refill(self, pieces: Iterable[bytes]) -> None:
+        for chunk, piece in zip(self.held, pieces, strict=True):
+            chunk.data = piece

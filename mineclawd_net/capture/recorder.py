@@ -1,0 +1,196 @@
+"""`serve --capture`: watches the server at each of its seams, and hands what passes to a `Writer`."""
+
+import itertools
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TypeVar, cast
+
+import httpx
+import msgspec
+import trio
+
+from mineclawd_net import __version__, ambient
+from mineclawd_net.capture import disk, lanes, records
+from mineclawd_net.capture.masking import Mask
+from mineclawd_net.capture.writer import Writer
+from mineclawd_net.errors import UserError
+from mineclawd_net.link.connection import LinkClosed
+from mineclawd_net.redaction import MASK
+from mineclawd_net.server.service import Options, Server, open_server
+from mineclawd_net.store.settings import SETTINGS
+from mineclawd_net.store.values import URL_SECRET
+from mineclawd_net.wire.frames import Frame
+
+CLOCK_DRIFT_MS = 1_000
+KEPT_HEADERS = (
+    "content-type",
+    "content-encoding",
+    "location",
+    "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
+)
+"""All that the server reads. Others can hold cookies and the names of accounts."""
+
+T = TypeVar("T")
+
+
+@asynccontextmanager
+async def open_recorded_server(options: Options, path: Path) -> AsyncIterator[Server]:
+    """`open_server`, with a capture in `path`. The file must be new, and goes if no server starts."""
+    roots = list(dict.fromkeys(root.resolve() for root in options.game_dirs))
+    recorder = _Recorder(path)
+    watcher = disk.Watcher(roots, recorder.now, recorder.add)
+    watching, recording = disk.watcher.set(watcher), ambient.current.set(recorder)
+    server = None
+    try:
+        async with open_server(options, recorder.tap) as server:
+            watcher.serving()
+            recorder.writer.redactors = [game.dir.redact for game in server.games]
+            for game in server.games:
+                root = game.dir.root
+                recorder.add(records.Game(recorder.now(), roots.index(root), game.name, str(root)))
+            try:
+                yield server
+            finally:
+                recorder.add(records.Stopping(recorder.now()))
+    finally:
+        ambient.current.reset(recording)
+        disk.watcher.reset(watching)
+        recorder.writer.close()
+        if server is None:
+            path.unlink(missing_ok=True)  # noqa: ASYNC240
+
+
+def public_url(url: httpx.URL) -> str:
+    return URL_SECRET.sub(MASK, str(url))
+
+
+class _Recorder(ambient.Ambient):
+    def __init__(self, path: Path) -> None:
+        # Unlike `trio.current_time`, this can be read in any thread.
+        self._clock = trio.lowlevel.current_clock().current_time
+        self._start = self._clock()
+        self._start_ms = super().now_ms()
+        self._links, self._requests = itertools.count(1), itertools.count(1)
+        mask = Mask()
+        keys = {
+            each.variable: os.environ.get(each.variable, "").strip() for each in SETTINGS if each.variable
+        }
+        variables = {name: mask.learn(key) for name, key in keys.items() if key}
+        header = records.Header(
+            version=records.VERSION, program=__version__, started_ms=self._start_ms, variables=variables
+        )
+        self.writer = Writer(path, header, mask)
+        self.add = self.writer.add
+
+    def now(self) -> float:
+        return int((self._clock() - self._start) * 1e6) / 1e6
+
+    def tap(self, peer: str) -> "_Tap":
+        link = next(self._links)
+        self.add(records.Opened(self.now(), link, peer))
+        return _Tap(self, link)
+
+    def now_ms(self) -> int:
+        now_ms, time = super().now_ms(), self.now()
+        if abs(now_ms - self._start_ms - time * 1000) > CLOCK_DRIFT_MS:
+            self._start_ms = now_ms - round(time * 1000)
+            self.add(records.Clock(time, now_ms))
+        return now_ms
+
+    def random_hex(self, digits: int) -> str:
+        value, (game, player) = super().random_hex(digits), lanes.current.get()
+        self.add(records.Drawn(self.now(), value, game=game, player=player))
+        return value
+
+    async def wait_for(
+        self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
+    ) -> T:
+        game, player = lanes.current.get()
+        record = records.Worked(0, self.now(), name, question, game=game, player=player)
+        # Where the result is kept, the files behind it are not: they are jars and logs.
+        watching = disk.watcher.set(None) if result else None
+        try:
+            value = await work()
+            if result:
+                record.result = msgspec.json.encode(value).decode()
+            return value
+        except UserError as error:
+            record.error = str(error)
+            raise
+        except trio.Cancelled:
+            record.cancelled = True
+            raise
+        finally:
+            if watching:
+                disk.watcher.reset(watching)
+            record.t = self.now()
+            self.add(record, len(record.result))
+
+    async def exchange(self, transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
+        number, (game, player) = next(self._requests), lanes.current.get()
+        url, body = public_url(request.url), request.content
+        self.add(
+            records.Request(self.now(), number, request.method, url, body, game=game, player=player),
+            len(body),
+        )
+        try:
+            response = await transport.handle_async_request(request)
+        except BaseException as error:
+            self.add(records.Ended(self.now(), number, *_ending(error)))
+            raise
+        headers = {name: response.headers[name] for name in KEPT_HEADERS if name in response.headers}
+        self.add(records.Response(self.now(), number, response.status_code, headers))
+        response.stream = _Body(self, number, cast(httpx.AsyncByteStream, response.stream))
+        return response
+
+
+def _ending(error: BaseException) -> tuple[str, str]:
+    return (type(error).__name__, str(error)) if isinstance(error, Exception) else (records.ABANDONED, "")
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, recorder: _Recorder, number: int, stream: httpx.AsyncByteStream) -> None:
+        self._recorder = recorder
+        self._number = number
+        self._stream = stream
+        self._has_ended = False
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        add, now, number = self._recorder.add, self._recorder.now, self._number
+        try:
+            async for data in self._stream:
+                add(records.Chunk(now(), number, data), len(data))
+                yield data
+        except Exception as error:
+            self._end(*_ending(error))
+            raise
+        self._end(records.COMPLETE)
+
+    async def aclose(self) -> None:
+        self._end(records.ABANDONED)
+        await self._stream.aclose()
+
+    def _end(self, how: str, message: str = "") -> None:
+        if not self._has_ended:
+            self._has_ended = True
+            self._recorder.add(records.Ended(self._recorder.now(), self._number, how, message))
+
+
+class _Tap:
+    def __init__(self, recorder: _Recorder, link: int) -> None:
+        self._add, self._now, self._link = recorder.add, recorder.now, link
+
+    def received(self, frame: Frame) -> None:
+        lanes.enter(frame)
+        record = records.Framed(self._now(), self._link, "relay", frame.player, frame.channel, frame.body)
+        self._add(record, len(frame.body))
+
+    def sent(self, frame: bytes) -> None:
+        self._add((self._now(), self._link, frame), len(frame))
+
+    def closed(self, reason: LinkClosed) -> None:
+        self._add(records.Closed(self._now(), self._link, str(reason), reason.code))

@@ -1,0 +1,146 @@
+"""Stands in for the clock, chance, the web and RCON during a replay. Nothing here reaches a real service."""
+
+import itertools
+import math
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeAlias, TypeVar
+
+import httpx
+import msgspec
+import trio
+
+from mineclawd_net import ambient
+from mineclawd_net.capture import lanes, records
+from mineclawd_net.capture.lanes import Lane
+from mineclawd_net.capture.recorder import public_url
+from mineclawd_net.capture.recording import Recording
+from mineclawd_net.errors import UserError
+
+SAME_WORK_WITHIN_S = 5
+"""Recorded work that began later than this is not the work at hand, which another version may have added."""
+
+T = TypeVar("T")
+_Part: TypeAlias = records.Response | records.Chunk | records.Ended
+
+
+class _Answer(httpx.AsyncByteStream):
+    """A response, whose parts come when the replay has reached them."""
+
+    def __init__(self) -> None:
+        self.deliver, self._parts = trio.open_memory_channel[_Part](math.inf)
+
+    async def next_part(self) -> _Part:
+        part = await self._parts.receive()
+        if isinstance(part, records.Ended) and part.how != records.COMPLETE:
+            if part.how == records.ABANDONED:
+                await trio.sleep_forever()
+            kind = getattr(httpx, part.how, None)
+            is_known = isinstance(kind, type) and issubclass(kind, httpx.TransportError)
+            raise (kind if kind and is_known else httpx.TransportError)(part.message)
+        return part
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while isinstance(part := await self.next_part(), records.Chunk):
+            yield part.data
+
+
+class Supplier(ambient.Ambient):
+    """What the server asks of the world is added to `asked`, in the form of a recording."""
+
+    def __init__(self, recording: Recording, now: Callable[[], float], asked: list[records.Record]) -> None:
+        self.busy = 0
+        """How much real work is under way."""
+        self._now = now
+        self._asked = asked
+        self._start_ms = recording.header.started_ms
+        self._fresh = itertools.count(1)
+        self._drawn: defaultdict[tuple[Lane, int], deque[str]] = defaultdict(deque)
+        self._requests: defaultdict[tuple[Lane, str, str], deque[int]] = defaultdict(deque)
+        self._answers: defaultdict[int, _Answer] = defaultdict(_Answer)
+        self._work: defaultdict[tuple[Lane, str], deque[records.Worked]] = defaultdict(deque)
+        self._gates: dict[int, trio.Event] = {}
+        work = []
+        for record in recording.records:
+            if isinstance(record, records.Drawn):
+                self._drawn[(record.game, record.player), len(record.value)].append(record.value)
+            elif isinstance(record, records.Request):
+                self._requests[(record.game, record.player), record.method, record.url].append(record.id)
+            elif isinstance(record, records.Worked):
+                self._gates[id(record)] = trio.Event()
+                work.append(record)
+        for record in sorted(work, key=lambda each: each.started):
+            self._work[(record.game, record.player), record.name].append(record)
+
+    def deliver(self, record: _Part | records.Worked | records.Clock) -> None:
+        if isinstance(record, records.Clock):
+            self._start_ms = record.now_ms - round(record.t * 1000)
+        elif isinstance(record, records.Worked):
+            self._gates.pop(id(record)).set()
+        else:
+            self._answers[record.id].deliver.send_nowait(record)
+
+    def hold_nothing_back(self) -> None:
+        while self._gates:
+            self._gates.popitem()[1].set()
+
+    def now_ms(self) -> int:
+        return self._start_ms + round(self._now() * 1000)
+
+    def random_hex(self, digits: int) -> str:
+        drawn = self._drawn[lanes.current.get(), digits]
+        return drawn.popleft() if drawn else f"{next(self._fresh):0{digits}x}"[-digits:]
+
+    async def exchange(self, transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
+        game, player = lane = lanes.current.get()
+        method, url = request.method, public_url(request.url)
+        self._asked.append(
+            records.Request(self._now(), 0, method, url, request.content, game=game, player=player)
+        )
+        if not (recorded := self._requests[lane, method, url]):
+            await trio.sleep_forever()
+        answer = self._answers[recorded.popleft()]
+        if not isinstance(head := await answer.next_part(), records.Response):
+            raise httpx.TransportError("the capture has no response to this request")
+        headers = {name.encode(): value.encode() for name, value in head.headers.items()}
+        return httpx.Response(head.status, headers=headers, stream=answer)
+
+    async def wait_for(
+        self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
+    ) -> T:
+        game, player = lane = lanes.current.get()
+        if question:
+            self._asked.append(
+                records.Worked(self._now(), self._now(), name, question, game=game, player=player)
+            )
+        recorded = self._match(self._work[lane, name], is_needed=bool(result))
+        # Work that was finished then is finished now, whatever is cancelled while it waits for its moment.
+        with trio.CancelScope(shield=bool(recorded and not recorded.cancelled)):
+            if recorded and (gate := self._gates.get(id(recorded))):
+                await gate.wait()
+            if result:
+                await trio.lowlevel.checkpoint()
+                return _result_of(recorded, result)
+            self.busy += 1
+            try:
+                return await work()
+            finally:
+                self.busy -= 1
+        raise AssertionError("unreachable: the scope is never cancelled")
+
+    def _match(self, candidates: deque[records.Worked], is_needed: bool) -> records.Worked | None:
+        # What ended before now was work that this run has not done.
+        while candidates and not is_needed and id(candidates[0]) not in self._gates:
+            candidates.popleft()
+        if candidates and (is_needed or candidates[0].started < self._now() + SAME_WORK_WITHIN_S):
+            return candidates.popleft()
+        return None
+
+
+def _result_of(recorded: records.Worked | None, kind: type[T]) -> T:
+    if recorded and recorded.error:
+        raise UserError(recorded.error)
+    try:
+        return msgspec.json.decode(recorded.result if recorded else "", type=kind)
+    except msgspec.DecodeError:
+        raise UserError("The capture does not hold the answer to this.") from None
