@@ -9,14 +9,15 @@ from mineclawd_net.agent import policy
 from mineclawd_net.agent.events import Question, ToolFinished, ToolStarted
 from mineclawd_net.agent.job import Job
 from mineclawd_net.agent.tools import catalog
-from mineclawd_net.agent.tools.base import MAX_RESULT_CHARS, Chosen, Context, Tool
+from mineclawd_net.agent.tools.base import MAX_RESULT_CHARS, Chosen, Context, Label, Tool
 from mineclawd_net.agent.window import head_and_tail
 from mineclawd_net.errors import UserError
 from mineclawd_net.llm.messages import ERROR_PREFIX, Reply, ToolCall, ToolResult
-from mineclawd_net.text import ELLIPSIS, cut
+from mineclawd_net.text import ELLIPSIS, cut, one_line
 
 APPROVAL_OPTIONS = ("No", "Yes", "Yes for this session")
 AUDITED_RESULT_UNITS = 1_000
+TOOL_NAME_UNITS = 64
 
 _NOT_RUN = f"{ERROR_PREFIX}Not run: the request ended first."
 _OVER_LIMIT = f"{ERROR_PREFIX}Not run: the request has reached its tool call limit."
@@ -52,21 +53,23 @@ class Round:
         job = self._job
         try:
             tool = catalog.resolve(call, self._context)
-            ruling = policy.judge(tool.action(self._context), job.requester, self._context.settings)
         except UserError as error:
-            await self._refuse(index, f"{call.name} {call.arguments}", error)
+            name = cut(one_line(call.name), TOOL_NAME_UNITS)
+            label = Label(f"Calling {name}", f"Called {name}")
+            job.watcher.emit(ToolStarted(name, label))
+            await self._refuse(index, label, f"{name} {call.arguments}", error)
             return
         label = tool.label()
         action = f"{tool.tool_name} {label.detail}".strip()
         job.watcher.emit(ToolStarted(tool.tool_name, label))
-        if ruling.needs_yes:
-            try:
-                how = await self._get_yes(ruling)
-            except policy.Refused as error:
-                await self._refuse(index, action, error)
-                job.watcher.emit(ToolFinished(label, failed=True))
-                return
-            await job.audit("approved", action, how)
+        try:
+            ruling = policy.judge(tool.action(self._context), job.requester, self._context.settings)
+            approval = await self._get_yes(ruling) if ruling.needs_yes else None
+        except UserError as error:
+            await self._refuse(index, label, action, error)
+            return
+        if approval:
+            await job.audit("approved", action, approval)
         await job.audit("action", action, ruling.action if tool.changes_scripts else "")
         self._set_result(index, _INTERRUPTED)
         try:
@@ -96,8 +99,9 @@ class Round:
                 return "for this session"
         raise policy.Refused("Not run: the player did not approve it. Do not try another way.")
 
-    async def _refuse(self, index: int, action: str, error: UserError) -> None:
+    async def _refuse(self, index: int, label: Label, action: str, error: UserError) -> None:
         self._set_result(index, f"{ERROR_PREFIX}{error}")
+        self._job.watcher.emit(ToolFinished(label, failed=True))
         await self._job.audit(
             "refused" if isinstance(error, policy.Refused) else "failed", action, str(error)
         )

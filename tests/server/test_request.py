@@ -195,7 +195,8 @@ async def test_all_tools_and_the_prompt_leave_most_of_an_8k_context(tmp_path):
 
 async def test_only_what_can_work_is_offered(tmp_path):
     async with playing(tmp_path, [call("search", query="x") + call("fly"), say("No.")]) as rig:
-        await rig.steve.wish()
+        seen = await rig.steve.wish()
+    assert "Calling fly: failed" in seen.events(Event.TOOL_STATUS_CLEAR)[1].text
     assert not {"search", "write-server-script", "register-dynamic-item", "list_commands"} & set(rig.tools())
     assert ["tavily" in rig.results()[0].lower(), "no tool fly" in rig.results()[1]] == [True, True]
 
