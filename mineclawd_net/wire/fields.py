@@ -1,7 +1,9 @@
 """Minecraft's field types, as constructs."""
 
 import codecs
+import io
 import re
+from collections.abc import Iterable
 from typing import IO, Any
 
 from construct import (
@@ -34,7 +36,35 @@ def _replace_as_java_does(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("java", _replace_as_java_does)
 
 
-class _VarInt(Construct):
+class _Standalone(Construct):
+    """No field of ours looks at another, so it does without construct's context, which is slow to make."""
+
+    def parse_stream(self, stream: IO[bytes]) -> Any:
+        return self._parse(stream, None, "(parsing)")
+
+    def build(self, value: Any) -> bytes:
+        stream = io.BytesIO()
+        self._build(value, stream, None, "(building)")
+        return stream.getvalue()
+
+
+class Record(_Standalone):
+    """Named fields one after another, as a list of their values."""
+
+    def __init__(self, **fields: Construct) -> None:
+        super().__init__()
+        self._fields = [(f" -> {name}", field) for name, field in fields.items()]
+
+    def _parse(self, stream: IO[bytes], context: Any, path: str) -> list[Any]:
+        return [field._parse(stream, context, path + step) for step, field in self._fields]
+
+    def _build(self, values: Iterable[Any], stream: IO[bytes], context: Any, path: str) -> Iterable[Any]:
+        for (step, field), value in zip(self._fields, values, strict=True):
+            field._build(value, stream, context, path + step)
+        return values
+
+
+class _VarInt(_Standalone):
     """A signed 32-bit number, seven bits to a byte. construct's own is unsigned and has no end."""
 
     def _parse(self, stream: IO[bytes], context: Any, path: str) -> int:
@@ -65,7 +95,7 @@ Bool = Flag
 U8 = Byte
 
 
-class Str(Construct):
+class Str(_Standalone):
     """UTF-8 behind its size in bytes, of at most `limit` UTF-16 units."""
 
     def __init__(self, limit: int) -> None:

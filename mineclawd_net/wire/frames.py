@@ -1,15 +1,14 @@
 """Frames: a plugin message with a player's UUID in front, and how they are cut out of a byte stream."""
 
 import io
-from typing import cast
 from uuid import UUID
 
-from construct import Bytes, ConstructError, Sequence, StreamError
+from construct import Bytes, ConstructError, StreamError
 from msgspec import Struct
 
 from mineclawd_net.wire import bridge, channels
 from mineclawd_net.wire.errors import Code, ProtocolError
-from mineclawd_net.wire.fields import VARINT_MAX_BYTES, Str, VarInt
+from mineclawd_net.wire.fields import VARINT_MAX_BYTES, Record, Str, VarInt
 from mineclawd_net.wire.message import Message, Sender, explain, fields_of
 
 NIL = UUID(int=0)
@@ -20,7 +19,7 @@ MAX_HANDSHAKE_FRAME_BYTES = 4_096
 MESSAGES = {kind.channel: kind for kind in (*channels.MESSAGES, *bridge.MESSAGES)}
 
 LENGTH = VarInt
-HEADER = Sequence("player" / Bytes(16), "channel" / Str(128))
+HEADER = Record(player=Bytes(16), channel=Str(128))
 
 
 class Frame(Struct, frozen=True):
@@ -39,7 +38,7 @@ class Frame(Struct, frozen=True):
         return cls(UUID(bytes=player), channel, stream.read())
 
     def content(self) -> bytes:
-        return cast(bytes, HEADER.build((self.player.bytes, self.channel))) + self.body
+        return HEADER.build((self.player.bytes, self.channel)) + self.body
 
     def build(self) -> bytes:
         return _behind_length(self.content())
@@ -108,7 +107,7 @@ class FrameDecoder:
 
 def _behind_length(content: bytes) -> bytes:
     _check_length(len(content), MAX_FRAME_BYTES)
-    return cast(bytes, LENGTH.build(len(content))) + content
+    return LENGTH.build(len(content)) + content
 
 
 def _check_length(length: int, limit: int) -> None:

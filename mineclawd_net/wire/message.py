@@ -5,10 +5,11 @@ from functools import cache
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints
 
 import msgspec
-from construct import Construct, ConstructError, Sequence
+from construct import Construct, ConstructError
 from msgspec import Struct
 
 from mineclawd_net.wire.errors import Code, ProtocolError
+from mineclawd_net.wire.fields import Record
 
 Payload = TypeVar("Payload")
 
@@ -37,7 +38,7 @@ class Message(Struct, frozen=True):
     def build(self) -> bytes:
         """The bare body. Nothing is cut here: text over its limit raises `ProtocolError`."""
         try:
-            return cast(bytes, _layout(type(self)).build(msgspec.structs.astuple(self)))
+            return _layout(type(self)).build(msgspec.structs.astuple(self))
         except ConstructError as error:
             raise ProtocolError(f"cannot send {self.channel}: {explain(error)}", Code.TOO_LARGE) from None
 
@@ -59,8 +60,8 @@ def fields_of(kind: type[Message]) -> dict[str, Construct]:
 
 
 @cache
-def _layout(kind: Any) -> Sequence:
-    return Sequence(*(name / field for name, field in fields_of(kind).items()))
+def _layout(kind: Any) -> Record:
+    return Record(**fields_of(kind))
 
 
 def explain(error: ConstructError) -> str:
