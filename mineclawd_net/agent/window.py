@@ -51,10 +51,12 @@ class Window:
         limit = min(context_tokens, self._learned_limit)
         room = max(int(limit * SHARE_FOR_INPUT) - fixed_tokens, MIN_ROOM_TOKENS)
         messages = self._messages()
-        if not _fits(messages, room):
+        tokens = _count(messages, room)
+        if tokens > room:
             await self._trim(room)
             messages = _squeezed(self._messages(), room)
-        self.sent_tokens = fixed_tokens + sum(map(_tokens, messages))
+            tokens = sum(map(_tokens, messages))
+        self.sent_tokens = fixed_tokens + tokens
         return messages
 
     def shrink(self, stated_limit: int | None) -> None:
@@ -101,12 +103,14 @@ def _tokens(message: Message) -> int:
     return tokens
 
 
-def _fits(messages: Sequence[Message], room: int) -> bool:
+def _count(messages: Sequence[Message], room: int) -> int:
+    """Their tokens, counted no further than past `room`."""
+    total = 0
     for message in messages:
-        room -= _tokens(message)
-        if room < 0:
-            return False
-    return True
+        total += _tokens(message)
+        if total > room:
+            break
+    return total
 
 
 def _start_of_what_fits(messages: Sequence[Message], earliest: int, room: int) -> int:
@@ -128,7 +132,7 @@ def _start_of_what_fits(messages: Sequence[Message], earliest: int, room: int) -
 def _squeezed(messages: list[Message], room: int) -> list[Message]:
     """Shorten the longest prompts and results until all fit. A reply may be signed, so it stays whole."""
     share = room
-    while not _fits(messages, room) and share > 2 * TOKENS_PER_MESSAGE:
+    while _count(messages, room) > room and share > 2 * TOKENS_PER_MESSAGE:
         share = int(share * SHARE_AFTER_OVERFLOW)
         messages = [each if isinstance(each, Reply) else _shortened(each, share) for each in messages]
     return messages

@@ -17,23 +17,24 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
     ordered: list[Message] = []
     calls: tuple[ToolCall, ...] = ()
     results: list[ToolResult] = []
+    # This runs in every round, and `isinstance` is slow to say no to a Struct.
     for message in messages:
-        if isinstance(message, ToolResult):
+        if type(message) is ToolResult:
             results.append(message)
             continue
-        if isinstance(message, Reply) and not message.calls and (not message.text or message.text.isspace()):
+        if type(message) is Reply and not message.calls and (not message.text or message.text.isspace()):
             continue
         if calls:
             ordered += _answers(calls, results)
         calls, results = (), []
         last = ordered[-1] if ordered else None
-        if isinstance(message, Reply):
+        if type(message) is Reply:
             calls = message.calls
-            if last is None or isinstance(last, Reply):
+            if last is None or type(last) is Reply:
                 ordered.append(_CONTINUE)
-        elif isinstance(last, ToolResult):
+        elif type(last) is ToolResult:
             ordered.append(_INTERRUPTED)
-        elif isinstance(last, Prompt):
+        elif type(last) is Prompt:
             message = Prompt(f"{ordered.pop().text}\n\n{message.text}")
         ordered.append(message)
     ordered += _answers(calls, results)
@@ -43,6 +44,8 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
 
 
 def _answers(calls: tuple[ToolCall, ...], results: list[ToolResult]) -> list[ToolResult]:
+    if len(calls) == len(results) == 1 and calls[0].id == results[0].call_id:
+        return results
     answers = []
     for call in calls:
         for index, result in enumerate(results):

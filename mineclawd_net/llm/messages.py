@@ -1,6 +1,6 @@
 """A conversation, in the one form that every provider and the session files are converted from."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from msgspec import Struct
 
@@ -33,10 +33,12 @@ class _Message(Struct, frozen=True, eq=False, dict=True, weakref=True):
     text: str
 
 
+@final
 class Prompt(_Message, frozen=True):
     """What a person asked."""
 
 
+@final
 class Reply(_Message, frozen=True):
     """One turn of the model."""
 
@@ -44,6 +46,7 @@ class Reply(_Message, frozen=True):
     echo: Echo | None = None
 
 
+@final
 class ToolResult(_Message, frozen=True):
     """The answer to one call. The text of a failure starts with `ERROR_PREFIX`."""
 

@@ -201,7 +201,7 @@ def _with_unique_ids(calls: list[ToolCall], history: Sequence[Message]) -> tuple
     """Some servers send no ids, or count from zero in each turn; others refuse a history with repeats."""
     if not calls:
         return ()
-    used = {call.id for message in history if isinstance(message, Reply) for call in message.calls}
+    used = {call.id for message in history if type(message) is Reply for call in message.calls}
     for index, call in enumerate(calls):
         if not call.id or call.id in used:
             calls[index] = msgspec.structs.replace(call, id=ambient.random_hex(9))

@@ -166,7 +166,7 @@ def encode(provider: Provider, system_prompt: str, old_system: Entry, messages: 
         return []
     if provider == "openai":
         system = old_system | {"role": "system", "content": system_prompt or "You are MineClawd."}
-        return [_indented(system), *[vars(each).get(_OPENAI) or _openai_entry(each) for each in messages]]
+        return [_indented(system), *[each.__dict__.get(_OPENAI) or _openai_entry(each) for each in messages]]
     marked = system_prompt if _is_marked(system_prompt) else f"You are MineClawd.\n\n{system_prompt}"
     first_part = next(iter(_objects(old_system.get("parts"))), {})
     system = old_system | {"role": "user", "parts": [first_part | {"text": marked}]}
