@@ -11,7 +11,7 @@ from rich.text import Text
 from mineclawd_net import __version__
 from mineclawd_net.cli.game_dir import add_game_dir
 from mineclawd_net.cli.main import EXIT_FAILURE
-from mineclawd_net.cli.stdin import is_terminal
+from mineclawd_net.cli.stdin import is_terminal, read_line
 from mineclawd_net.terminal.chat import Chat
 from mineclawd_net.terminal.conversation import Conversation, Ending, command_for
 from mineclawd_net.terminal.joining import join
@@ -64,12 +64,11 @@ async def _chat(root: Path, conversation: Conversation, screen: RichScreen) -> i
 
 async def _run_lines(root: Path, conversation: Conversation, screen: PlainScreen) -> int:
     """It ends at the first line that fails, since later ones may rest on it."""
-    read_line = partial(sys.stdin.readline, TEXT_UNITS + 1)
     async with join(root) as joined:
         conversation.attach(joined.client)
-        while line := await trio.to_thread.run_sync(read_line, abandon_on_cancel=True):
+        while line := await trio.to_thread.run_sync(read_line, TEXT_UNITS, abandon_on_cancel=True):
             if line.strip():
-                command = command_for(line.lstrip().removesuffix("\n"))
+                command = command_for(line.strip())
                 screen.replies_are_output = not command.startswith("mclawd")
                 if await conversation.run(command) is not Ending.DONE:
                     return EXIT_FAILURE

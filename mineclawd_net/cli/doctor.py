@@ -51,6 +51,6 @@ async def _doctor(root: Path) -> int:
 
     await examine(gamedir, report)
     faults, warnings = counts[Verdict.FAULT], counts[Verdict.WARNING]
-    outcome = "Not ready" if faults else "Ready"
-    console.print(f"\n{outcome}. Faults: {faults}. Warnings: {warnings}.", style="bold")
+    summary = f"Faults: {faults}. Warnings: {warnings}." if faults or warnings else "All is well."
+    console.print(f"\n{summary}", style="bold")
     return EXIT_FAILURE if faults else 0

@@ -70,7 +70,7 @@ def _picture(world: World) -> Text:
     items = ", ".join(f"{count} {display_name(item)}" for item, count in world.inventory.items())
     role = ", operator" if world.is_operator else ""
     picture.append(f"{minutes // 60:02}:{minutes % 60:02}, {world.weather}, {world.difficulty}\n")
-    return picture.append(f"{PLAYER} ({world.game_mode}{role}): {items or 'no items'}")
+    return picture.append(f"{PLAYER}, {world.game_mode}{role}\n{items or 'No items'}")
 
 
 def _sky(world: World, east: int, up: int) -> tuple[str, str]:

@@ -124,10 +124,8 @@ async def _check_game_link(gamedir: GameDir, status: Status | None) -> Finding:
         return Finding(Verdict.GOOD, "Relay", f"The game is linked through {status.game_link}.")
     rcon = Rcon(gamedir)
     if reason := rcon.unavailable():
-        if status:
-            return Finding(Verdict.FAULT, "RCON", f"No relay is linked either. {reason}")
-        text = f"{reason} With a relay mod you need no RCON: start mineclawd-net serve, and check again."
-        return Finding(Verdict.WARNING, "RCON", text)
+        # With a relay mod, this only means that the game or the server has yet to start.
+        return Finding(Verdict.WARNING, "RCON", f"No relay is linked, so the agent cannot act. {reason}")
     try:
         await rcon.check()
     except UserError as error:

@@ -121,6 +121,7 @@ class Conversation:
                         message = await self._put(message.payload())
                     self._take(message)
             except BaseException:
+                self.stop()
                 self._ending = Ending.FAILED
                 raise
             finally:

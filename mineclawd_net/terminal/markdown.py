@@ -14,11 +14,13 @@ from mineclawd_net.text import printable
 
 MAX_OPEN_CHARS = 3_000
 """A longer block is drawn in parts, which keeps the cost of an answer linear."""
-MAX_REOPENER_CHARS = 1_000
+MAX_REOPENER_CHARS = 500
 
 # With HTML on, `<player>` would vanish. So would a link's definition, which can lie in another block.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_PARSER.disable(["reference", "image"])
+_PARSER, _BLOCK_PARSER = (
+    MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["reference", rule])
+    for rule in ("image", "inline")
+)
 _LINES_THAT_REOPEN = {"fence": 1, "table_open": 2}
 
 
@@ -35,11 +37,13 @@ class Blocks:
     def feed(self, text: str) -> Iterator[Block]:
         """The blocks that `text` finishes."""
         for start in range(0, len(text), MAX_OPEN_CHARS):
-            piece = text[start : start + MAX_OPEN_CHARS]
-            self.open = self.open._replace(source=self.open.source + piece)
-            if "\n" in piece and (block := self._take_finished()):
+            seen = max(self.open.source.rfind("\n") - 1, 0)
+            source = self.open.source + text[start : start + MAX_OPEN_CHARS]
+            self.open = self.open._replace(source=source)
+            # Parsing waits for a whole line after a blank one, which is where most blocks begin.
+            if "\n\n" in source[seen : source.rfind("\n")] and (block := self._take_finished()):
                 yield block
-            if len(self.open.source) > MAX_OPEN_CHARS:
+            while len(self.open.source) > MAX_OPEN_CHARS:
                 yield self._take_part()
 
     def finish(self) -> Block:
@@ -48,22 +52,25 @@ class Blocks:
     def _take_finished(self) -> Block | None:
         # Half a line cannot be judged: `#` may begin a heading or `#1`.
         lines = self.open.source.split("\n")[:-1]
-        tokens = _PARSER.parse("\n".join(lines))
+        tokens = _BLOCK_PARSER.parse("\n".join(lines))
         starts = [token.map[0] for token in tokens if token.level == 0 and token.map]
         return self._take(_offset(lines, starts[-1]), Block("")) if len(starts) > 1 else None
 
     def _take_part(self) -> Block:
+        """Cut before a list item, a line or a word. A code block or a table starts again after the cut."""
         source = self.open.source
         lines = source.split("\n")
-        tokens = _PARSER.parse(source)
-        reopening = _LINES_THAT_REOPEN.get(tokens[0].type, 0) if tokens else 0
-        first = tokens[0].map[0] if tokens and tokens[0].map else 0
-        reopener = "".join(f"{line}\n" for line in lines[first : first + reopening])[:MAX_REOPENER_CHARS]
-        items = [
-            each.map[0] for each in tokens if each.type == "list_item_open" and each.level == 1 and each.map
-        ]
-        places = (_offset(lines, items[-1]) if items else 0, source.rfind("\n") + 1, source.rfind(" ") + 1)
+        spans = [(token, *token.map) for token in _BLOCK_PARSER.parse(source) if token.map]
+        items = [first for token, first, _ in spans if token.type == "list_item_open" and token.level == 1]
+        places = [_offset(lines, max(items, default=0)), *(source.rstrip().rfind(gap) + 1 for gap in "\n ")]
         end = next((place for place in places if place > len(source) // 2), len(source))
+        cut_line = source.count("\n", 0, end)
+        reopener = "".join(
+            f"{line[:MAX_REOPENER_CHARS]}\n"
+            for token, first, after in spans
+            if first < cut_line < after
+            for line in lines[first : first + _LINES_THAT_REOPEN.get(token.type, 0)]
+        )
         return self._take(end, Block(reopener, continues=True))
 
     def _take(self, end: int, following: Block) -> Block:
