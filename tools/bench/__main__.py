@@ -7,12 +7,12 @@ import resource
 import sys
 from pathlib import Path
 
-from tools.bench import load
+from tools.bench import load, programs, wide
 from tools.bench.figures import Figure, Plan, tables
 from tools.bench.relay import Broken
 from tools.bench.stage import output_of
 
-PARTS = {"load": load.RUNS}
+PARTS = {"load": load.RUNS, "wide": (*wide.RUNS, *programs.RUNS)}
 RUNS = {run.__name__.replace("_", "-"): run for runs in PARTS.values() for run in runs}
 _PEER_VERSIONS = """
 from importlib.metadata import version

@@ -24,11 +24,11 @@ SETTLE_S = 1.5
 WARM_UP = Order(-1, tokens=300)
 
 
-def _orders(count: int, like: Order) -> list[Order]:
+def orders_like(count: int, like: Order) -> list[Order]:
     return [like._replace(id=like.id + number) for number in range(count)]
 
 
-def _typing(
+def typing(
     players: Sequence[Player], orders: Sequence[Order], start_s: float = 0, every_s: float = 0
 ) -> list[tuple[float, Player, str]]:
     return [
@@ -42,16 +42,16 @@ def _serve_at_once(server: Server, orders: Sequence[Order]) -> list[Player]:
     relay = server.relay
     players = relay.join(len(orders))
     expected = relay.finished + len(orders)
-    relay.run(lambda: relay.finished == expected, _typing(players, orders))
+    relay.run(lambda: relay.finished == expected, typing(players, orders))
     for player, order in zip(players, orders, strict=True):
         check_arrival(player, order)
     return players
 
 
-def _cpu_to_serve(
-    orders: Sequence[Order], *, tls: bool = False, provider: str = "openai"
+def cpu_to_serve(
+    orders: Sequence[Order], *flags: str, tls: bool = False, provider: str = "openai"
 ) -> tuple[float, list[Player]]:
-    with open_stage(tls=tls) as stage, stage.serve(provider=provider) as server:
+    with open_stage(tls=tls) as stage, stage.serve(*flags, provider=provider) as server:
         _serve_at_once(server, [WARM_UP])
         before = server.cpu_s()
         players = _serve_at_once(server, orders)
@@ -61,9 +61,9 @@ def _cpu_to_serve(
 def _against_sdk(
     plan: Plan, name: str, like: Order, must: float, aim: float, *, tls: bool = False
 ) -> Iterator[Figure]:
-    orders = _orders(plan.scaled(STREAMS), like)
+    orders = orders_like(plan.scaled(STREAMS), like)
     count = like.tokens * len(orders)
-    used, players = _cpu_to_serve(orders, tls=tls)
+    used, players = cpu_to_serve(orders, tls=tls)
     yield Figure(f"CPU a token, {name}", used / count * 1e6, "µs")
     if plan.peer_python:
         with open_stage(tls=tls) as stage:
@@ -78,16 +78,16 @@ def _against_sdk(
         yield Figure(f"Time between updates, {name}, median", between * 1e3, "ms", at_most(60, 55))
 
 
-def _paced(plan: Plan) -> Order:
+def paced_order(plan: Plan) -> Order:
     return Order(0, plan.scaled(ANSWER_TOKENS), RATE, THINK_MS)
 
 
 def paced(plan: Plan) -> Iterator[Figure]:
-    return _against_sdk(plan, "paced", _paced(plan), 3, 5)
+    return _against_sdk(plan, "paced", paced_order(plan), 3, 5)
 
 
 def tls(plan: Plan) -> Iterator[Figure]:
-    return _against_sdk(plan, "over TLS", _paced(plan), 2.5, 4, tls=True)
+    return _against_sdk(plan, "over TLS", paced_order(plan), 2.5, 4, tls=True)
 
 
 def burst(plan: Plan) -> Iterator[Figure]:
@@ -95,15 +95,15 @@ def burst(plan: Plan) -> Iterator[Figure]:
 
 
 def vertex(plan: Plan) -> Iterator[Figure]:
-    orders = _orders(plan.scaled(STREAMS), _paced(plan))
-    used, usual = (_cpu_to_serve(orders, provider=provider)[0] for provider in ("vertex-ai", "openai"))
+    orders = orders_like(plan.scaled(STREAMS), paced_order(plan))
+    used, usual = (cpu_to_serve(orders, provider=provider)[0] for provider in ("vertex-ai", "openai"))
     yield Figure("CPU a token, Vertex", used / sum(order.tokens for order in orders) * 1e6, "µs")
     yield Figure("CPU a token, Vertex: times our OpenAI figure", used / usual, "x", at_most(1.3, 1))
 
 
 def request(plan: Plan) -> Iterator[Figure]:
-    orders = _orders(plan.scaled(5 * STREAMS), Order(0))
-    used, _ = _cpu_to_serve(orders)
+    orders = orders_like(plan.scaled(5 * STREAMS), Order(0))
+    used, _ = cpu_to_serve(orders)
     yield Figure(
         "CPU for a one-token request, with its new session and title", used / len(orders) * 1e3, "ms"
     )
@@ -111,7 +111,7 @@ def request(plan: Plan) -> Iterator[Figure]:
 
 def rounds(plan: Plan) -> Iterator[Figure]:
     """The first request warms up. Each has a session of its own, which it must first read from disk."""
-    orders = _orders(1 + plan.scaled(10), Order(0, tokens=20, rounds=plan.scaled(ROUNDS_A_REQUEST)))
+    orders = orders_like(1 + plan.scaled(10), Order(0, tokens=20, rounds=plan.scaled(ROUNDS_A_REQUEST)))
     count = sum(order.rounds + 1 for order in orders[1:])
     with open_stage() as stage:
         for order in orders:
@@ -140,14 +140,14 @@ def rounds(plan: Plan) -> Iterator[Figure]:
 
 def first_token(plan: Plan) -> Iterator[Figure]:
     """New requests keep coming, 25 a second, while the streams run."""
-    running = _orders(plan.scaled(STREAMS), _paced(plan))
-    probes = _orders(plan.scaled(PROBES), Order(len(running), 10, RATE, THINK_MS))
+    running = orders_like(plan.scaled(STREAMS), paced_order(plan))
+    probes = orders_like(plan.scaled(PROBES), Order(len(running), 10, RATE, THINK_MS))
     with open_stage() as stage, stage.serve() as server:
         relay = server.relay
         _serve_at_once(server, [WARM_UP])
         others, players = relay.join(len(running)), relay.join(len(probes))
-        typing = _typing(others, running) + _typing(players, probes, SETTLE_S * plan.scale, PROBE_EVERY_S)
-        relay.run(lambda: relay.finished > len(typing), typing)
+        lines = typing(others, running) + typing(players, probes, SETTLE_S * plan.scale, PROBE_EVERY_S)
+        relay.run(lambda: relay.finished > len(lines), lines)
         written = stage.report().written
     for player, order in zip(others + players, running + probes, strict=True):
         check_arrival(player, order)
@@ -161,7 +161,7 @@ def first_token(plan: Plan) -> Iterator[Figure]:
 def streams(plan: Plan) -> Iterator[Figure]:
     """All the prompts come at once, so the first streams run while the rest are being started."""
     for count in (5 * STREAMS, 10 * STREAMS):
-        orders = _orders(plan.scaled(count), _paced(plan))
+        orders = orders_like(plan.scaled(count), paced_order(plan))
         with open_stage() as stage, stage.serve() as server:
             players = _serve_at_once(server, orders)
             server.cpu_s()
@@ -188,17 +188,17 @@ def streams(plan: Plan) -> Iterator[Figure]:
 
 def stop(plan: Plan) -> Iterator[Figure]:
     """500 streams run throughout, while 200 more are stopped one by one."""
-    orders = _orders(plan.scaled(5 * STREAMS) + plan.scaled(PROBES), Order(0, 10_000, RATE))
+    orders = orders_like(plan.scaled(5 * STREAMS) + plan.scaled(PROBES), Order(0, 10_000, RATE))
     with open_stage() as stage, stage.serve() as server:
         relay = server.relay
         players = relay.join(len(orders))
-        relay.run(lambda: all(player.updates for player in reversed(players)), _typing(players, orders))
+        relay.run(lambda: all(player.updates for player in reversed(players)), typing(players, orders))
         stopped = players[: plan.scaled(PROBES)]
-        typing = [
+        lines = [
             (SETTLE_S * plan.scale + number * PROBE_EVERY_S * 0.93, player, "mineclawd stop")
             for number, player in enumerate(stopped)
         ]
-        relay.run(lambda: relay.finished == len(stopped), typing)
+        relay.run(lambda: relay.finished == len(stopped), lines)
     delays = [player.done_at - player.typed_at for player in stopped]
     yield Figure("Stop to DONE, median", median(delays) * 1e3, "ms")
     yield Figure("Stop to DONE, p99", percentile(delays, 99) * 1e3, "ms", at_most(100, 20))
