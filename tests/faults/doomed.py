@@ -16,12 +16,13 @@ from mineclawd_net.cli.main import main
 from mineclawd_net.link.connection import Link
 from mineclawd_net.server.commands import requests
 
+ABANDONED_AFTER_S = 120
 LOADED_WHEN_NEEDED = ("mineclawd_net.cli.serve", "filelock", "pynbt", "markdown_it", "httpcore")
 
 
 def die_at(fatal_step):
     steps = itertools.count()
-    real_write, real_send = os.write, Link.send_frame
+    real_write, real_send, real_check = os.write, Link.send_frame, requests.check_ready
 
     def write(descriptor, data):
         if stat.S_ISREG(os.fstat(descriptor).st_mode) and next(steps) == fatal_step:
@@ -37,8 +38,9 @@ def die_at(fatal_step):
 
     def arm(caller):
         os.write, Link.send_frame = write, send_frame
+        real_check(caller)
 
-    requests.require_idle = arm
+    requests.check_ready = arm
 
 
 if __name__ == "__main__":
@@ -51,5 +53,6 @@ if __name__ == "__main__":
             print("exit", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
         else:
             print("pid", os.getpid(), flush=True)
+            signal.alarm(ABANDONED_AFTER_S)
             die_at(step)
             os._exit(main(["serve", "--game-dir", root, "--port", "0"]))

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import uuid
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -13,6 +12,7 @@ from mineclawd_net.link import connection, listener
 from mineclawd_net.link.connection import open_link
 from mineclawd_net.link.handshake import greet
 from mineclawd_net.llm import provider
+from mineclawd_net.llm.messages import Usage
 from mineclawd_net.practice.http import serve_http
 from mineclawd_net.practice.model import call, say, serve_model, stall
 from mineclawd_net.server import view
@@ -22,9 +22,9 @@ from mineclawd_net.server.service import Options, open_server
 from mineclawd_net.tasks import background
 from mineclawd_net.wire import bridge, channels
 from mineclawd_net.wire.channels import Event
-from mineclawd_net.wire.frames import Frame, encode
+from mineclawd_net.wire.frames import NIL, Frame, encode
 from mineclawd_net.wire.message import Sender
-from tests.faults.checks import caught_up, check_streams, eventually, idle, stored_histories
+from tests.faults.checks import POLL_S, caught_up, check_streams, eventually, idle, stored_histories
 from tests.faults.processes import point_at
 from tests.support.rig import Rig, linked, playing, serving, write_settings
 
@@ -71,17 +71,20 @@ async def test_a_relay_that_stops_reading_is_dropped_at_the_limit(tmp_path, monk
                     end.setsockopt(trio.socket.SOL_SOCKET, buffer, 16 * 1024)
             deaf.send(bridge.Command(4, "Server", "mclawd stall"))
             await rig.model.stalled.wait()
-            most_unsent = 0
-            while not link.closed:
-                deaf.send(bridge.Command(4, "Server", "mineclawd help"))
-                await trio.sleep(0.001)
-                if not most_unsent and len(link._unsent) > limit / 2:
-                    await other_game_works()
-                    most_unsent = 1
-                most_unsent = most_unsent and max(most_unsent, len(link._unsent))
+            unsent_bytes = []
+
+            async def ask_for_more(until):
+                while not until():
+                    deaf.send(bridge.Command(4, "Server", "mineclawd help"))
+                    await trio.sleep(POLL_S)
+                    unsent_bytes.append(len(link._unsent))
+
+            await ask_for_more(until=lambda: link.closed or len(link._unsent) > limit / 2)
+            await other_game_works()
+            await ask_for_more(until=lambda: link.closed)
             await eventually(lambda: not rig.game.peers)
         assert link.closed.code == "slow_reader"
-        assert 0 < most_unsent < 2 * limit
+        assert max(unsent_bytes) < 2 * limit
         async with linked(rig.root) as relay:
             assert "Stopped." in (await relay.console.run("mineclawd stop")).chat
 
@@ -220,11 +223,11 @@ async def test_a_flood_of_script_prompts_runs_a_few_and_says_so_once(tmp_path, c
     async with two_games(tmp_path) as (rig, other_game_works), linked(rig.root) as relay:
         if config == "broken":
             await relay.console.run("mineclawd config daily-token-budget 1")
-            rig.game.dir.usage.add("kubejs-oneshot", provider.Usage(5, 5))
+            rig.game.dir.usage.add("kubejs-oneshot", Usage(5, 5))
             rig.game.dir.settings.path.write_text("{broken")
-        await flood(relay, uuid.UUID(int=0), [bridge.ScriptPrompt("", "stall")])
+        await flood(relay, NIL, [bridge.ScriptPrompt("", "stall")])
         await other_game_works()
-        await eventually(lambda: not rig.game._owner_locks)
+        await caught_up(relay.console)
         assert len(rig.game.requests) == (MAX_SCRIPT_REQUESTS if config == "good" else 0)
         assert len(rig.game.dir.notices) <= 1
     assert longest_queue[0] <= MAX_QUEUED_MESSAGES

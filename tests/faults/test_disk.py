@@ -10,7 +10,9 @@ from contextlib import suppress
 
 import pytest
 
+from mineclawd_net.errors import UserError
 from mineclawd_net.practice.model import serve_model
+from mineclawd_net.server.service import Options, open_server
 from mineclawd_net.tasks import background
 from mineclawd_net.wire.channels import Event
 from tests.faults import workload
@@ -107,6 +109,25 @@ async def test_any_write_can_fail(template, monkeypatch, caplog, break_disk, cod
         if not failed:
             break
     assert states >= STATES
+
+
+@pytest.mark.parametrize("break_disk", [fill_disk_at, make_read_only_at])
+async def test_a_first_start_can_fail_at_any_write(tmp_path, monkeypatch, break_disk):
+    for number in itertools.count():
+        root, refusal = tmp_path / str(number), ""
+        with monkeypatch.context() as patch:
+            failed = break_disk(patch, number)
+            try:
+                async with open_server(Options([root], port=0)):
+                    pass
+            except UserError as error:
+                refusal = str(error)
+        assert refusal.startswith("Could not") == bool(failed)
+        async with playing(root, workload.model) as rig:
+            assert (await rig.steve.wish("again")).text == "Finished again."
+        if not failed:
+            break
+    assert number > 1
 
 
 @pytest.mark.parametrize(

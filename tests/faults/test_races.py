@@ -100,28 +100,26 @@ async def test_stop_straight_after_a_prompt(tmp_path):
     check_streams(rig.relay.everything)
 
 
-@pytest.mark.parametrize("late_by_s", [-1, 0, 1])
-async def test_an_answer_against_its_timeout(tmp_path, mock_clock, late_by_s):
-    mock_clock.rate = 1
+@pytest.mark.parametrize("answer", ["just in time", "at the same moment", "late"])
+async def test_an_answer_against_its_timeout(tmp_path, mock_clock, answer):
+    mock_clock.rate = 0.1
     async with playing(tmp_path, [ASK, ASK, say("Fine.")]) as rig:
         rig.steve.type("mclawd build")
         first = await rig.steve.question()
-        mock_clock.rate = 0
         for _ in range(question.ANSWER_WITHIN_S // PING_AFTER_S):
             mock_clock.jump(PING_AFTER_S)
             await caught_up(rig.steve)
-        if late_by_s < 0:
+        if answer == "just in time":
             rig.steve.answer(first, 1)
         else:
             mock_clock.jump(question.GRACE_S)
-        if late_by_s == 0:
+        if answer == "at the same moment":
             running(rig).view.asking.respond(Answer(first.question_id, "option", 1))
-        mock_clock.rate = 1
         second = await rig.steve.question()
         rig.steve.answer(first, 1)
         rig.steve.answer(second, 0)
         await rig.steve.until(Event.DONE)
-    is_late = late_by_s > 0
+    is_late = answer == "late"
     assert ("did not answer" if is_late else "Birch") in rig.results()[0]
     assert ("has run out" in rig.relay.everything.chat) == is_late
     assert "Oak" in rig.results()[1]

@@ -68,7 +68,8 @@ ACTIONS = st.one_of(
     st.tuples(st.just("garble"), st.tuples(st.sampled_from(MOD_CHANNELS), st.binary(max_size=12))),
     st.tuples(st.just("scribble"), st.tuples(st.sampled_from(COMMANDS), st.text(max_size=12))),
 )
-# Mostly one player acts, since the steps of one owner are those that meet. A pause is in scheduler passes.
+# Mostly one player acts, since the steps of one owner are those that meet. A pause is in scheduler passes,
+# and None waits until the requests can get no further.
 ACTORS_AND_PAUSES = st.sampled_from(
     [(actor, pause) for actor in (0, 0, 0, 1, 2, 3) for pause in (0, 5, None)]
 )

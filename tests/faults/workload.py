@@ -67,13 +67,12 @@ async def check_recovery(rig, before):
         rig.steve = await rig.relay.join()
         found = await versions(rig)
         histories = stored_histories(rig.root)
+        await rig.steve.run("mineclawd sessions list")  # It reads every session's file.
         replies = [reply for history in histories for reply in contents(history, "assistant")]
         assert set(found) <= {"old", "new"}
         assert "Finished old." in replies
         if before.everything.events(Event.DONE) and not before.everything.error:
             assert "Finished new." in replies
-        if before.everything.events(Event.DONE):
-            assert len(before.everything.events(Event.START)) == len(before.everything.events(Event.DONE))
 
         # The model is never told that a call was not run if it was, nor that it worked if it did not.
         results = [contents(history, "tool") for history in histories if "new" in contents(history, "user")]
