@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rich.columns import Columns
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -45,12 +45,12 @@ def world_panels(**worlds: World) -> RenderableType:
     )
 
 
-def _picture(world: World) -> Text:
+def _picture(world: World) -> Group:
     """A cut through the world from west to east, where the player stands."""
     x, y, z = world.position
-    picture = Text()
+    rows = []
     for up in range(BLOCKS_ABOVE, -2, -1):
-        row = Text(no_wrap=True)
+        row = Text(no_wrap=True, overflow="crop")
         for east in range(-BLOCKS_TO_EACH_SIDE, BLOCKS_TO_EACH_SIDE + 1):
             block = world.block_at((x + east, y + up, z))
             mob = next((kind for kind, place in world.mobs if place == (x + east, y + up, z)), "")
@@ -65,12 +65,13 @@ def _picture(world: World) -> Text:
                     world.block_at((x + east, y + over, z)) == AIR for over in range(up, BLOCKS_ABOVE)
                 )
                 row.append(*_sky(world, east, up) if is_open else ("  ", ""))
-        picture.append(row).append("\n")
+        rows.append(row)
     minutes = (world.time % DAY_TICKS * 60 // 1_000 + _SUNRISE_HOUR * 60) % (24 * 60)
     items = ", ".join(f"{count} {display_name(item)}" for item, count in world.inventory.items())
     role = ", operator" if world.is_operator else ""
-    picture.append(f"{minutes // 60:02}:{minutes % 60:02}, {world.weather}, {world.difficulty}\n")
-    return picture.append(f"{PLAYER}, {world.game_mode}{role}\n{items or 'No items'}")
+    caption = Text(f"{minutes // 60:02}:{minutes % 60:02}, {world.weather}, {world.difficulty}\n")
+    caption.append(f"{PLAYER}, {world.game_mode}{role}\n{items or 'No items'}")
+    return Group(*rows, caption)
 
 
 def _sky(world: World, east: int, up: int) -> tuple[str, str]:

@@ -195,18 +195,20 @@ class Conversation:
         if question.expires_at_epoch_millis == _WITHDRAWN:
             return None
         self._last_question = one_line(question.question)
+        unanswered = "Skipped" if takes_free_text(question) else "Refused"
         if self.choose is None:
             self.client.answer(question.question_id, None)
-            outcome = "Skipped" if takes_free_text(question) else "Refused"
             with self.screen.asking():
-                self.screen.answered(self._last_question, f"{outcome}, since there is no terminal to ask on")
+                self.screen.answered(
+                    self._last_question, f"{unanswered}, since there is no terminal to ask on"
+                )
             return None
 
         async def answer(choose: Chooser) -> None:
             choice = await choose(question)
             if not self.is_stopping:
                 self.client.answer(question.question_id, choice)
-                words = question.options[choice] if isinstance(choice, int) else choice or "Skipped"
+                words = question.options[choice] if isinstance(choice, int) else choice or unanswered
                 self.screen.answered(self._last_question, one_line(words))
             tasks.cancel_scope.cancel()
 

@@ -60,7 +60,7 @@ class Blocks:
         """Cut before a list item, a line or a word. A code block or a table starts again after the cut."""
         source = self.open.source
         lines = source.split("\n")
-        spans = [(token, *token.map) for token in _BLOCK_PARSER.parse(source) if token.map]
+        spans = [(token, token.map[0], token.map[1]) for token in _BLOCK_PARSER.parse(source) if token.map]
         items = [first for token, first, _ in spans if token.type == "list_item_open" and token.level == 1]
         places = [_offset(lines, max(items, default=0)), *(source.rstrip().rfind(gap) + 1 for gap in "\n ")]
         end = next((place for place in places if place > len(source) // 2), len(source))

@@ -1,9 +1,11 @@
 """Puts a question to the person at the keyboard."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 
 from prompt_toolkit import Application, PromptSession
+from prompt_toolkit.application import get_app
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
@@ -41,7 +43,7 @@ class _Interrupted(Exception):
 
 async def _read_answer(keyboard: Keyboard, question: Question) -> str:
     session = PromptSession[str](
-        [*_heading(question), ("class:chosen", "› ")],
+        lambda: [*_heading(question), ("class:chosen", "› ")],
         style=STYLE,
         erase_when_done=True,
         input=keyboard.input,
@@ -53,7 +55,13 @@ async def _read_answer(keyboard: Keyboard, question: Question) -> str:
 
 
 def _heading(question: Question) -> StyleAndTextTuples:
-    return [("class:chosen", "? "), ("class:question", f"{one_line(question.question)}\n")]
+    return [("class:chosen", "? "), ("class:question", _wrapped(question.question, 2))]
+
+
+def _wrapped(text: str, indent: int) -> str:
+    """Lines that end between words, for text that starts `indent` cells from the edge."""
+    width = max(get_app().output.get_size().columns - indent - 1, 1)
+    return f"\n{' ' * indent}".join(textwrap.wrap(one_line(text), width)) + "\n"
 
 
 class _Menu:
@@ -105,7 +113,7 @@ class _Menu:
     def _text(self) -> StyleAndTextTuples:
         text = _heading(self._question)
         for index, option in enumerate(self._question.options):
-            line = f"{index + 1}. {one_line(option)}\n"
+            line = f"{index + 1}. {_wrapped(option, 5)}"
             is_chosen = index == self._index
             text += (
                 [("[SetCursorPosition]", ""), ("class:chosen", f"› {line}")]
@@ -113,4 +121,4 @@ class _Menu:
                 else [("", f"  {line}")]
             )
         leave = "skips" if takes_free_text(self._question) else "refuses"
-        return [*text, ("class:hint", f"  ↑↓ or number, Enter · Esc {leave}")]
+        return [*text, ("class:hint", "  " + _wrapped(f"↑↓ or number, then Enter · Esc {leave}", 2).rstrip())]

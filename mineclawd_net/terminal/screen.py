@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import msgspec
 import trio
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.segment import Segment, SegmentLines
 from rich.table import Table
@@ -25,6 +25,7 @@ TOOL_LINE_UNITS = 300
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _THINKING = "Thinking"
+_QUOTE = "│ "
 _CHAT_STYLES = {
     "gray": "dim",
     "dark_gray": "dim",
@@ -118,7 +119,7 @@ class RichScreen:
             if span.text != SPEAKER.text:
                 style = f"{_CHAT_STYLES.get(span.color, '')} {'bold' if span.bold else ''}"
                 text.append(printable(span.text), style.strip())
-        self.show(text)
+        self.show(Group(*(row for line in text.split() for row in self._keep_quoted(line))))
 
     def answered(self, question: str, answer: str) -> None:
         self.show(marked("?", "bold cyan", Text.assemble(question, "\n", (answer, "cyan"))))
@@ -145,6 +146,13 @@ class RichScreen:
         spinner = _SPINNER[int(elapsed_s / FRAME_S) % len(_SPINNER)]
         yield Segment.line()
         yield Text.assemble((spinner, "magenta"), " ", activity, (hint, "dim"), no_wrap=True, overflow="crop")
+
+    def _keep_quoted(self, line: Text) -> list[Text]:
+        """A quoted line keeps its bar where it wraps, so that no part of it can pass for our words."""
+        if not line.plain.startswith(_QUOTE):
+            return [line]
+        bar, quoted = line[: len(_QUOTE)], line[len(_QUOTE) :]
+        return [bar + row for row in quoted.wrap(self.console, max(self.console.width - len(_QUOTE), 1))]
 
     def _draw(self, block: Block) -> list[list[Segment]]:
         return draw(block.source, self.console, min(self.console.width, MAX_WIDTH_CELLS))

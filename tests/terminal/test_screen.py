@@ -5,10 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mineclawd_net.markup.chat import render
+from mineclawd_net.server import lines
 from mineclawd_net.terminal.conversation import Ending, command_for
 from mineclawd_net.terminal.history import MAX_LINES, PrivateHistory, without_keys
 from mineclawd_net.terminal.markdown import MAX_OPEN_CHARS, Blocks
 from mineclawd_net.terminal.screen import RichScreen
+from mineclawd_net.wire.bridge import Chat
 
 ANSWER = """# Plan
 
@@ -69,11 +72,11 @@ def test_the_open_block_stays_small(unit):
 @pytest.mark.parametrize("lead", ["", "1. Step:\n"])
 @pytest.mark.parametrize("count", [*range(205, 275, 3), 700])
 def test_long_code_stays_code_and_what_follows_does_not(lead, count):
-    lines = [f"**x{number:03}**" for number in range(count)]
+    code = [f"**x{number:03}**" for number in range(count)]
     indent = "   " if lead else ""
-    fenced = "".join(f"{indent}{line}\n" for line in ["```", *(f"{each} +" for each in lines), "```"])
+    fenced = "".join(f"{indent}{line}\n" for line in ["```", *(f"{each} +" for each in code), "```"])
     text = shown(f"{lead}{fenced}\nAnd then a **closing** remark of some length.", step=40)
-    assert re.findall(r"\*\*x\d+\*\*", text) == lines
+    assert re.findall(r"\*\*x\d+\*\*", text) == code
     assert text.endswith("\nAnd then a closing remark of some length.\n")
 
 
@@ -85,6 +88,17 @@ def test_a_long_list_keeps_its_numbers():
 def test_text_stays_text():
     text = shown("[red]a[/red] :smile: <player> &#x202e;b [here](https://example.org/x)\n\n[1]: note")
     assert text == "[red]a[/red] :smile: <player> b here (https://example.org/x)\n\n[1]: note\n"
+
+
+def test_an_action_is_shown_whole_and_behind_its_bar():
+    screen = RichScreen()
+    screen.console.file, screen.console.width = io.StringIO(), 20
+    action = f"say [b]{'x' * 40} and more words\n\n  second line"
+    for component, plain in render(lines.spoken("Yes?", *lines.quoted(action)), ""):
+        screen.say(Chat(0, component, plain))
+    heading, *rows = screen.console.file.getvalue().splitlines()
+    assert (heading, {row[0] for row in rows}) == ("Yes?", {"│"})
+    assert "".join("".join(row[1:].split()) for row in rows) == "".join(action.split())
 
 
 def test_a_narrow_table_loses_nothing():
