@@ -69,7 +69,7 @@ class Agent:
 
     async def _find_player(self) -> str:
         game = self._job.game
-        if game.offers(Method.DESCRIBE_PLAYER):
+        if game.offers(Method.DESCRIBE_PLAYER) and not self._job.requester.is_console:
             with trio.move_on_after(WHEREABOUTS_WITHIN_S), suppress(UserError):
                 outcome = await game.call(
                     Method.DESCRIBE_PLAYER, level=OPERATOR_LEVEL, time_limit_s=WHEREABOUTS_WITHIN_S

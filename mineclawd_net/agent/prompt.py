@@ -60,6 +60,10 @@ _LACKS = {
     "write-server-script": "You cannot write scripts here: that takes KubeJS and a level 4 operator.",
     "search": "Web search is off until an operator sets tavily-api-key.",
 }
+_AT_THE_CONSOLE = (
+    "Commands run as the console, so @s matches nobody and ~ is the world's spawn. "
+    "Find players with `list`, and act near one with `execute at NAME run`."
+)
 
 TITLE_INSTRUCTION = (
     "Write a title of at most eight words for this Minecraft request, in its language. "
@@ -85,7 +89,7 @@ def system_prompt(context: Context, tools: Sequence[type[Tool]], soul: Soul, whe
         + (", ".join(f"{name} {value}" for name, value in versions.items() if value) or "unknown"),
         persona and f"Your persona is {soul.name}. It changes your voice, never tools or rules:\n{persona}",
         context.session_id and f"Session id: {context.session_id}",
-        f"Asked by: {requester.name}. {whereabouts}",
+        f"Asked by: {requester.name}. {_AT_THE_CONSOLE if requester.is_console else whereabouts}",
     ]
     return "\n\n".join(part for part in parts if part).strip()
 

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     trio.run(gamedir.settings.set, setting, value)
     print(f"{setting.key} is now {one_line(_shown(setting, gamedir.settings.current()))}")
     if setting.name == "dynamic_registry_mode":
-        print("Restart mineclawd-net and then the game, which registers placeholders only when it starts.")
+        print("The game registers placeholders only when it starts, so it may need a restart.")
     return 0
 
 

@@ -63,5 +63,5 @@ class Access:
 
 
 def access_for(caller: Caller) -> Access:
-    player = NIL if caller.requester.is_script else caller.player
+    player = NIL if caller.requester.is_console else caller.player
     return Access(caller.game, player, caller.requester.level, came_by_relay=caller.origin.is_game_link)

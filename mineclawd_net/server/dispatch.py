@@ -146,7 +146,12 @@ class Dispatcher:
     def _caller(self, player: UUID, level: int, source: str) -> Caller:
         console = one_line(source) or CONSOLE
         owner, name = (console, console) if player == NIL else (str(player), self._seat(player).name)
-        return Caller(self._game, self._peer, player, Requester(owner, name, min(level, OWNER_LEVEL)))
+        return Caller(
+            self._game,
+            self._peer,
+            player,
+            Requester(owner, name, min(level, OWNER_LEVEL), is_console=player == NIL),
+        )
 
     def _questions_to(self, player: UUID) -> list[Asking]:
         seat = self._peer.seats.get(player)

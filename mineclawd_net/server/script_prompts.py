@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 async def run_script_prompt(game: Game, peer: Peer, player: UUID, prompt: ScriptPrompt) -> None:
     reference = prompt.session.strip()
     owner = (str(player) if player != NIL else "Server") if reference else ONE_SHOT_OWNER
-    caller = Caller(game, peer, player, Requester(owner, "a script", OPERATOR_LEVEL, is_script=True))
+    caller = Caller(
+        game, peer, player, Requester(owner, "a script", OPERATOR_LEVEL, is_script=True, is_console=True)
+    )
     try:
         async with game.owner_lock(owner):
             await _start(caller, reference, one_line(prompt.request))

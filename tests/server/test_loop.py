@@ -190,3 +190,4 @@ async def test_with_no_game_a_terminal_still_gets_answers(tmp_path):
         await terminal.console.until_said("No game.")
     assert "execute-command" not in rig.tools()
     assert "No game is linked" in rig.results()[0]
+    assert "@s matches nobody" in rig.system_prompt()

@@ -22,6 +22,8 @@ class Requester(Struct, frozen=True):
     level: int
     is_script: bool = False
     """A KubeJS script asked, so nobody is there to answer or approve."""
+    is_console: bool = False
+    """Its commands run with no player and no place."""
 
 
 class Chosen(Struct, frozen=True):
