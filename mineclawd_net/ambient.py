@@ -18,6 +18,9 @@ import trio
 if TYPE_CHECKING:
     import httpx
 
+PROCESS = "process"
+"""The name, for `wait_for`, of running another program."""
+
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
@@ -79,3 +82,12 @@ async def in_thread(
     """`wait_for` a blocking function, such as one that uses the disk."""
     name = getattr(work, "__name__", "")
     return await wait_for(name, partial(trio.to_thread.run_sync, work, *arguments), result)
+
+
+async def in_order(name: str) -> None:
+    """Mark where an input takes effect, a few task switches after it came. Only a replay waits here."""
+    await wait_for(name, _nothing)
+
+
+async def _nothing() -> None:
+    pass

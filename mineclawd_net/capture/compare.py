@@ -126,8 +126,13 @@ class _Items:
                 self._end_text(place, request)
                 (self._streaming.discard if event == Event.DONE else self._streaming.add)(place)
         values = self._fields(message) if message else {"body": record.body.hex()}
-        if isinstance(message, OpenSessions) and place in self._streaming:
-            _drop_streamed_text(values["json"])
+        if (
+            isinstance(message, OpenSessions)
+            and place in self._streaming
+            and isinstance(values["json"], dict)
+        ):
+            # It holds as much of the running request as had got that far at this very moment.
+            values["json"] = {key: value for key, value in values["json"].items() if key != "history"}
         self.by_place[place].append(_Item(record.t, record.channel, values))
 
     def _end_text(self, place: _Place, request: str, is_unfinished: bool = False) -> None:
@@ -170,12 +175,6 @@ class _Items:
 
 def _is_date(key: str, value: object) -> bool:
     return key.endswith("EpochMillis") and isinstance(value, int) and value > _EARLIEST_DATE_MS
-
-
-def _drop_streamed_text(screen: Any) -> None:
-    with suppress(LookupError, TypeError):
-        if screen["history"][-1]["assistant"]:
-            del screen["history"][-1]
 
 
 def _compare(old: _Item | None, new: _Item | None) -> tuple[str, str, str, str] | None:

@@ -162,7 +162,7 @@ class _Replay:
         give_up_at = time.monotonic() + ARRIVES_WITHIN_S
         await trio.testing.wait_all_tasks_blocked()
         while (
-            self._supplier.busy
+            self._supplier.processes
             or threads.borrowed_tokens
             or not (has_arrived() or time.monotonic() > give_up_at)
         ):

@@ -18,7 +18,8 @@ from mineclawd_net.capture.recording import Recording
 from mineclawd_net.errors import UserError
 
 SAME_WORK_WITHIN_S = 5
-"""Recorded work that began later than this is not the work at hand, which another version may have added."""
+"""Recorded work that is further off is not the work at hand: another version may do more, or less."""
+CANCELLED_WITHIN_S = 0.25
 
 T = TypeVar("T")
 _Part: TypeAlias = records.Response | records.Chunk | records.Ended
@@ -27,11 +28,25 @@ _Part: TypeAlias = records.Response | records.Chunk | records.Ended
 class _Answer(httpx.AsyncByteStream):
     """A response, whose parts come when the replay has reached them."""
 
-    def __init__(self) -> None:
+    def __init__(self, now: Callable[[], float]) -> None:
+        self.due: deque[float] = deque()
+        """When each part that is yet to be read was read."""
         self.deliver, self._parts = trio.open_memory_channel[_Part](math.inf)
+        self._now = now
 
     async def next_part(self) -> _Part:
-        part = await self._parts.receive()
+        try:
+            part = await self._parts.receive()
+        except trio.Cancelled:
+            # A read that had already returned when its task was cancelled was still used.
+            if not self.due or self.due[0] > self._now() + CANCELLED_WITHIN_S:
+                raise
+            with trio.move_on_after(CANCELLED_WITHIN_S + 1e-3, shield=True) as waiting:
+                part = await self._parts.receive()
+            if waiting.cancelled_caught:
+                raise
+        if self.due:
+            self.due.popleft()
         if isinstance(part, records.Ended) and part.how != records.COMPLETE:
             if part.how == records.ABANDONED:
                 await trio.sleep_forever()
@@ -49,15 +64,14 @@ class Supplier(ambient.Ambient):
     """What the server asks of the world is added to `asked`, in the form of a recording."""
 
     def __init__(self, recording: Recording, now: Callable[[], float], asked: list[records.Record]) -> None:
-        self.busy = 0
-        """How much real work is under way."""
+        self.processes = 0
         self._now = now
         self._asked = asked
         self._start_ms = recording.header.started_ms
         self._fresh = itertools.count(1)
         self._drawn: defaultdict[tuple[Lane, int], deque[str]] = defaultdict(deque)
         self._requests: defaultdict[tuple[Lane, str, str], deque[int]] = defaultdict(deque)
-        self._answers: defaultdict[int, _Answer] = defaultdict(_Answer)
+        self._answers: defaultdict[int, _Answer] = defaultdict(lambda: _Answer(now))
         self._work: defaultdict[tuple[Lane, str], deque[records.Worked]] = defaultdict(deque)
         self._gates: dict[int, trio.Event] = {}
         work = []
@@ -66,6 +80,9 @@ class Supplier(ambient.Ambient):
                 self._drawn[(record.game, record.player), len(record.value)].append(record.value)
             elif isinstance(record, records.Request):
                 self._requests[(record.game, record.player), record.method, record.url].append(record.id)
+            elif isinstance(record, records.Response | records.Chunk | records.Ended):
+                if not isinstance(record, records.Ended) or record.how != records.ABANDONED:
+                    self._answers[record.id].due.append(record.t)
             elif isinstance(record, records.Worked):
                 self._gates[id(record)] = trio.Event()
                 work.append(record)
@@ -116,21 +133,20 @@ class Supplier(ambient.Ambient):
         recorded = self._match(self._work[lane, name], is_needed=bool(result))
         # Work that was finished then is finished now, whatever is cancelled while it waits for its moment.
         with trio.CancelScope(shield=bool(recorded and not recorded.cancelled)):
-            if recorded and (gate := self._gates.get(id(recorded))):
-                await gate.wait()
+            if id(recorded) in self._gates:
+                await self._gates[id(recorded)].wait()
             if result:
                 await trio.lowlevel.checkpoint()
                 return _result_of(recorded, result)
-            self.busy += 1
+            self.processes += name == ambient.PROCESS
             try:
                 return await work()
             finally:
-                self.busy -= 1
+                self.processes -= name == ambient.PROCESS
         raise AssertionError("unreachable: the scope is never cancelled")
 
     def _match(self, candidates: deque[records.Worked], is_needed: bool) -> records.Worked | None:
-        # What ended before now was work that this run has not done.
-        while candidates and not is_needed and id(candidates[0]) not in self._gates:
+        while candidates and not is_needed and candidates[0].t < self._now() - SAME_WORK_WITHIN_S:
             candidates.popleft()
         if candidates and (is_needed or candidates[0].started < self._now() + SAME_WORK_WITHIN_S):
             return candidates.popleft()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import trio
 from msgspec import Struct
 
 from mineclawd_net import ambient
@@ -58,7 +59,7 @@ class AuditLog:
 
     async def _write(self) -> None:
         lines, self._lines = self._lines, []
-        await ambient.in_thread(self._append, b"".join(lines))
+        await trio.to_thread.run_sync(self._append, b"".join(lines))
 
     def _append(self, data: bytes) -> None:
         with files.explained("write", self._path):

@@ -59,6 +59,10 @@ class SharedWrite:
 
     async def __call__(self) -> None:
         """Return when a write that began after this call has ended."""
+        # A replay follows each caller's wait and not the write, since who shares which is down to chance.
+        await ambient.wait_for("shared write", self._share)
+
+    async def _share(self) -> None:
         with trio.CancelScope(shield=True):
             if batch := self._waiting:
                 await batch.done.wait()

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import msgspec
+import trio
 from msgspec import Struct
 
 from mineclawd_net import ambient
@@ -54,7 +55,7 @@ class UsageLedger:
     async def _write(self) -> None:
         changes = self._changes
         if changes != self._saved_changes:
-            await ambient.in_thread(files.write_atomic, self._path, msgspec.json.encode(self.load()))
+            await trio.to_thread.run_sync(files.write_atomic, self._path, msgspec.json.encode(self.load()))
             self._saved_changes = changes
 
 

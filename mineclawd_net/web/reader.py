@@ -82,7 +82,7 @@ async def _convert(download: Download) -> list[bytes]:
             capture_stderr=True,
             check=False,
         )
-        process = await ambient.wait_for("convert", run)
+        process = await ambient.wait_for(ambient.PROCESS, run)
         if process.returncode == 0:
             return process.stdout.split(convert.PAGE_BREAK.encode())
         if process.returncode == convert.EXIT_REFUSED:
