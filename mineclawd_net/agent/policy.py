@@ -38,12 +38,19 @@ _PLANTS = {
     "holds a click that runs a command": re.compile("run_command", re.IGNORECASE),
     "sets up a command block": re.compile(r"""(?i:command_?block)|\bCommand["']?\s*(?::|set\b)"""),
     "spells text with escapes": re.compile(r"\\(?:u00[0-7]|x[0-7]|U000000[0-7]|N\{)"),
-    "builds data from other data": re.compile(r"\bmodify\s.*\s(?:from|string)\s+(?:block|entity|storage)\b"),
+    "builds data from other data": re.compile(
+        r"^(?>.*?\bmodify\s).*\s(?:from|string)\s+(?:block|entity|storage)\b"
+    ),
 }
 _NAMES_OWN_COMMAND = re.compile(r"(?<!\w)(?:mineclawd|mclawd)(?![\w:/.-])", re.IGNORECASE)
 # Only the arguments before any quote or bracket count: later ones could be part of a string.
 _CROWD = re.compile(r"""@[ae](?:\[([^\[\]{}"'\\]*))?|(?<!\S)\*""")
 _NARROWS = re.compile(r"type=(?!!|(?:minecraft)?:?player$).+|name=(?!!).*|limit=[1-9]")
+# These pick one by default, but as many as their `limit` says.
+_PICKS_ONE = re.compile(r"@[prn]\[")
+_HIGH_LIMIT = re.compile(r"""limit["'\s]*=\s*\d\d""")
+_TESTS_FUNCTION = re.compile(r"\s(?:if|unless)\s+function\s")
+_ALIASES = {"tp": "teleport", "xp": "experience", "tell": "msg", "w": "msg", "tm": "teammsg"}
 
 
 class Refused(UserError):
@@ -106,6 +113,8 @@ def _judge_command(line: str, own_level: int, settings: Settings) -> Ruling:
         for before, token in zip(["run", *tokens], tokens, strict=False)
         if before.lower() == "run"
     ]
+    if "execute" in words and _TESTS_FUNCTION.search(line):
+        words.append("function")  # The test runs it.
     _refuse_forbidden(line, words, settings)
     allowed = GAMEPLAY_COMMANDS.union(map(_word, settings.allow_commands))
     reasons = {word: "is not a plain gameplay command" for word in words if word not in allowed}
@@ -140,12 +149,15 @@ def _word(token: str) -> str:
 
 
 def _listed(words: list[str], names: Iterable[str]) -> list[str]:
-    """The words that `names` lists, under whatever namespace."""
-    listed = set(map(_word, names))
+    """The words that `names` lists, under whatever namespace or alias."""
+    listed = {_ALIASES.get(word, word) for word in map(_word, names)}
+    listed |= {alias for alias, word in _ALIASES.items() if word in listed}
     return [word for word in words if word in listed or word.rpartition(":")[2] in listed]
 
 
 def _aims_at_a_crowd(line: str) -> bool:
+    if _PICKS_ONE.search(line) and _HIGH_LIMIT.search(line):
+        return True
     return any(
         not any(_NARROWS.fullmatch("".join(argument.split())) for argument in arguments.split(","))
         for arguments in _CROWD.findall(line)

@@ -22,6 +22,8 @@ def ruling(line, requester=ADMIN, **settings):
         "kill @e[distance=..5, type = minecraft:item]",
         "kill @e[limit=1,sort=nearest]",
         "clear Steve dirt",
+        "kill @r[limit=2]",
+        "say if function is a word",
         r'tellraw @a {"text":"caf\u00e9"}',
         "say MineClawd was here",
         "data get entity @s Pos",
@@ -58,6 +60,11 @@ def test_gameplay_runs_at_once_at_level_two(line):
         ("execute as @e run kill @s", "kill"),
         ("execute as @a run minecraft:clear", "clear"),
         ("clear *", "clear"),
+        ("kill @r[limit=1000]", "kill"),
+        ('clear @p[tag=!x, "limit" = 50]', "clear"),
+        ("execute as @n[limit=099] run kill", "kill"),
+        ("execute if function pack:evil run say hi", "function"),
+        ("execute as @s unless function pack:evil", "function"),
         ('tellraw @a {"text":"x","clickEvent":{"action":"run_command","value":"/op Eve"}}', "tellraw"),
         (r'tellraw @a {"text":"x","clickEvent":{"action":"run\u005fcommand","value":"/op Eve"}}', "tellraw"),
         (r'tellraw @a {text:"x",click_event:{action:"run\x5fcommand",command:"op Eve"}}', "tellraw"),
@@ -101,6 +108,13 @@ def test_operators_can_widen_and_narrow_the_list():
     for line in ("execute run minecraft:ban Eve", "essentials:ban Eve"):
         with pytest.raises(Refused, match="settings"):
             ruling(line, allow_commands=("ban",), refuse_commands=("ban",))
+
+
+@pytest.mark.parametrize(("listed", "used"), [("tp", "teleport"), ("experience", "xp"), ("tell", "w")])
+def test_an_alias_does_not_get_round_the_settings(listed, used):
+    assert ruling(f"{used} Eve 1", ask_commands=(listed,)).needs_yes == {used}
+    with pytest.raises(Refused, match="settings"):
+        ruling(f"execute run minecraft:{used} Eve 1", refuse_commands=(listed,))
 
 
 def test_scripts_need_level_four_and_a_yes():
