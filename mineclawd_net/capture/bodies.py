@@ -22,18 +22,19 @@ class Shortener:
         if len(body) < MIN_BASE_BYTES:
             return
         # Another player's request at least has the same instructions and tools.
-        request.like, base = self._latest.get(lane) or next(reversed(self._latest.values()), (0, b""))
+        like, base = self._latest.get(lane) or next(reversed(self._latest.values()), (0, b""))
         view, most = memoryview(base), min(len(base), len(body))
         head = _longest(most, lambda low, high: body.startswith(view[low:high], low))
         tail = _longest(
             most - head,
             lambda low, high: body.startswith(view[len(base) - high : len(base) - low], len(body) - high),
         )
-        # A secret can lie across either cut.
+        # A secret could lie across either cut, so a body with one stays whole, to be masked.
         margin = len(next(iter(self._mask.forms), b""))
-        start, end = max(head - margin, 0), len(body) - tail
-        request.body = self._mask(body[start : end + margin])[head - start : end - start]
-        request.head, request.tail = head, tail
+        end = len(body) - tail
+        if self._mask.finds(body[max(head - margin, 0) : end + margin]):
+            return
+        request.body, request.like, request.head, request.tail = body[head:end], like, head, tail
 
         self._kept_bytes += len(body) - len(self._latest.pop(lane, (0, b""))[1])
         self._latest[lane] = request.id, body

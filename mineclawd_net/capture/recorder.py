@@ -50,8 +50,8 @@ async def open_recorded_server(options: Options, path: Path) -> AsyncIterator[Se
             watcher.serving()
             recorder.writer.redactors = [game.dir.redact for game in server.games]
             for game in server.games:
-                root = game.dir.root
-                recorder.add(records.Game(recorder.now(), roots.index(root), game.name, str(root)))
+                root, (name, secret) = game.dir.root, game.dir.identity
+                recorder.add(records.Game(recorder.now(), roots.index(root), name, str(root), secret))
             try:
                 yield server
             finally:

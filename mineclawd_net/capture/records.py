@@ -49,6 +49,8 @@ class Game(_Record, tag="game"):
     """Which of the server's gameDirs it is."""
     name: str
     root: str
+    stand_in: str
+    """For the game's secret, wherever someone typed that."""
 
 
 class Stopping(_Record, tag="stopping"):

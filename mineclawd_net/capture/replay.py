@@ -105,6 +105,8 @@ class _Replay:
     async def _serve(self, task_status: trio.TaskStatus[int]) -> None:
         options = Options([scratch.root for scratch in self._scratches.values()], "127.0.0.1", 0)
         async with open_server(options, self._accepted) as server:
+            for game, recorded in zip(server.games, self._recording.games.values(), strict=True):
+                game.dir.redact.learn([recorded.stand_in])
             task_status.started(server.port)
             await self._stop.wait()
 

@@ -133,6 +133,8 @@ class Writer:
                 record.data = self._mask.settings(data)
             case records.File(path="server.properties", data=bytes(data)):
                 record.data = self._mask.properties(data)
+            case records.Game():
+                record.stand_in = self._mask.learn(record.stand_in)
             case records.Response():
                 is_compressed = record.headers.get("content-encoding", "identity") != "identity"
                 self._responses[record.id] = BodyMask(self._mask, is_compressed)

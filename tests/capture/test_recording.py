@@ -1,0 +1,186 @@
+"""What a capture must never hold, and what recording must never do to the server."""
+
+import base64
+import errno
+import gzip
+import json
+import os
+import re
+import stat
+import subprocess
+import sys
+
+import pytest
+import trio
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mineclawd_net.capture import writer
+from mineclawd_net.capture.bodies import Shortener, whole_body
+from mineclawd_net.capture.masking import BodyMask, Mask
+from mineclawd_net.capture.records import Chunk, Request
+from mineclawd_net.cli.main import main
+from mineclawd_net.errors import UsageError
+from mineclawd_net.practice.model import fail, say
+from mineclawd_net.store.bridge_file import read_bridge_file
+from mineclawd_net.wire.bridge import Suggest, Suggestions
+from tests.capture.scenarios import record, recording
+from tests.support.rig import linked, write_settings
+
+SECRETS = {
+    "file": "sk-Qw3rTy7UiOp9AsDfGh1J",
+    "variable": "tvly-Zx8Cv6Bn4Mm2Lk0JhG",
+    "typed": "sk-Pl5Ok3Ij1Uh8Yg6Tf4Rd",
+    "refused": "AIzaEs2Wa9Qz7Xs5Cd3Vf1B",
+    "misplaced": "sk-Mn4Bv6Cx8Za1Sd3Fg5Hj",
+    "comment": "sk-Ty6Gh4Bn2Uj9Mk7Io5Lp",
+    "address": "Rf3Ed5Ws7Qa9",
+    "rcon": "pass/wörd\\7",
+    "other": "Vg2Yh4Nj6Ik8",
+}
+
+
+def everything_in(capture):
+    """The file's text, its binary fields, and the text of the model's events joined up."""
+    lines = [json.loads(line) for line in capture.read_bytes().splitlines()]
+    fields = b"".join(base64.b64decode(line.get(key, "")) for line in lines for key in ("body", "data"))
+    chunks = b"".join(base64.b64decode(line["data"]) for line in lines if line["type"] == "chunk")
+    return capture.read_bytes() + fields + b"".join(re.findall(rb'"(?:content|text)":"(.*?)"', chunks))
+
+
+@pytest.mark.parametrize("provider", ["openai", "vertex-ai"])
+def test_no_secret_is_in_a_capture_and_it_replays_all_the_same(tmp_path, monkeypatch, capsys, provider):
+    monkeypatch.setenv("MINECLAWD_TAVILY_API_KEY", SECRETS["variable"])
+    monkeypatch.setattr(writer, "FLUSH_EVERY_S", 0.002)
+    secrets = dict(SECRETS)
+
+    async def scenario(root, capture):
+        (root / "server.properties").write_text(
+            f"rcon.password=pass/w\\u00f6rd\\\\7\nmanagement-server-secret={SECRETS['other']}\n"
+        )
+        echo = say(*re.findall(".{1,2}", f"It is {SECRETS['file']} or {SECRETS['variable']}."), delay_s=0.003)
+        settings = {"provider": provider, "apiKey": SECRETS["file"], "vertexApiKey": SECRETS["file"]}
+        async with (
+            recording(root, capture, [echo, fail(401, f"Bad key {SECRETS['file']}")], **settings) as rig,
+            linked(root) as relay,
+        ):
+            secrets["bridge"] = read_bridge_file(root).secret
+            steve, guest = await relay.join(), await relay.join("Guest", level=2)
+            assert (await steve.wish(f"is it {secrets['bridge']}?")).text.startswith("It is")
+            assert (await steve.wish()).error
+            config = root / "config" / "mineclawd.json5"
+            config.write_text(f"// before: {SECRETS['comment']}\n{config.read_text()}")
+            steve.send(Suggest(1, 4, f"mineclawd config api-key {SECRETS['typed'][:-1]}"))
+            await steve.until(Suggestions)
+            assert (await steve.run(f"mineclawd config API_KEY {SECRETS['typed']}")).accepted
+            assert not (await guest.run(f"mineclawd config vertex-api-key {SECRETS['refused']}")).accepted
+            assert not (await steve.run(f"mineclawd config {SECRETS['misplaced']}")).accepted
+            address = rig.model.endpoint.replace("//", f"//me:{SECRETS['address']}@")
+            await steve.run(f"mineclawd config modrinth-endpoint {address}")
+            assert SECRETS["variable"][-4:] in (await steve.run("mineclawd config list")).chat
+
+    capture = record(scenario, tmp_path / "capture")
+    content = everything_in(capture)
+    for name, secret in secrets.items():
+        size = 12 if name == "bridge" else 6
+        for at in range(len(secret) - size + 1):
+            assert secret[at : at + size].encode() not in content, name
+    assert b"**" + SECRETS["variable"][-4:].encode() not in content
+    assert main(["decode", str(capture), "--json", "--channel", "hello", "--channel", "welcome"]) == 0
+    assert capsys.readouterr().out.count(f'"proof":"{"0" * 64}"') == 2
+    assert main(["replay", str(capture), "--requests"]) == 0, capsys.readouterr().out
+
+
+def test_a_broken_settings_file_keeps_its_shape_and_no_value():
+    broken = b'{\n apiKey: "sk-Ab12" // or 9876\n debugMode: true }'
+    assert Mask().settings(broken) == b'{\n apiKey: "xx-xxxx" // xx 1111\n debugMode: true }'
+
+
+@given(st.lists(st.integers(1, 40), min_size=1), st.integers(1, 9))
+def test_a_secret_is_masked_however_a_stream_is_cut(sizes, letters):
+    mask = Mask()
+    stand_in = mask.learn(SECRETS["file"])
+
+    def events(secret):
+        pieces = re.findall(f".{{1,{letters}}}", f"sk-Qw3 {secret}!")
+        return "".join(f'data: {{"content":"{piece}"}}\n\n' for piece in pieces).encode()
+
+    body, rest, written = BodyMask(mask, is_compressed=False), events(SECRETS["file"]), b""
+    for size in [*sizes, len(rest)]:
+        body.held.append(Chunk(0, 1, rest[:size]))
+        rest = rest[size:]
+        written += b"".join(chunk.data for chunk in body.release(is_over=False))
+    assert written == events(stand_in)
+
+
+def test_a_secret_in_a_compressed_answer_is_masked():
+    mask = Mask()
+    stand_in, body = mask.learn(SECRETS["file"]), BodyMask(mask, is_compressed=True)
+    packed = gzip.compress(SECRETS["file"].encode())
+    body.held += [Chunk(0, 1, packed[:20]), Chunk(0, 1, packed[20:])]
+    assert gzip.decompress(b"".join(chunk.data for chunk in body.release(is_over=True))).decode() == stand_in
+
+
+@given(
+    st.lists(st.lists(st.sampled_from([b"a", b"sk-Qw3", b"b" * 4096, SECRETS["file"].encode()])), max_size=5)
+)
+def test_shortened_requests_come_back_whole_and_masked(bodies):
+    mask = Mask()
+    mask.learn(SECRETS["file"])
+    shortener, known = Shortener(mask), {0: b""}
+    for number, body in enumerate(map(b"".join, bodies), 1):
+        shortener.shorten(request := Request(0, number, "POST", "", body))
+        mask.fields(request)
+        known[number] = whole_body(request, known[request.like])
+        assert known[number] == mask(body)
+
+
+async def test_the_file_is_private_and_never_overwritten(tmp_path):
+    async with recording(tmp_path, tmp_path / "capture", []):
+        assert sys.platform == "win32" or stat.S_IMODE((tmp_path / "capture").stat().st_mode) == 0o600
+    before = (tmp_path / "capture").read_bytes()
+    with pytest.raises(UsageError, match="already exists"):
+        async with recording(tmp_path, tmp_path / "capture", []):
+            pass
+    assert (tmp_path / "capture").read_bytes() == before
+
+
+async def test_a_server_that_does_not_start_leaves_no_capture(tmp_path):
+    with pytest.raises(UsageError):
+        async with recording(tmp_path, tmp_path / "capture", [], provider="nobody"):
+            pass
+    assert not (tmp_path / "capture").exists()
+
+
+async def test_a_full_disk_ends_the_capture_and_not_the_server(tmp_path, monkeypatch, caplog):
+    class Full:
+        PRIVATE = 0o600
+
+        def write_all(descriptor, data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(writer, "files", Full)
+    async with recording(tmp_path, tmp_path / "capture", [say("Fine.")]), linked(tmp_path) as relay:
+        assert (await (await relay.join()).wish()).text == "Fine."
+    assert caplog.text.count("ends here, and the server goes on") == 1
+
+
+async def test_a_killed_serve_leaves_a_capture_that_replays(tmp_path):
+    write_settings(tmp_path, endpoint="http://127.0.0.1:1")
+    capture, program = tmp_path / "capture", [sys.executable, "-m", "mineclawd_net"]
+    command = [*program, "serve", "--game-dir", tmp_path, "--port", "0", "--capture", capture]
+    server = await trio.lowlevel.open_process(command, stderr=subprocess.PIPE)
+    try:
+        with trio.fail_after(60):
+            async with server.stderr:
+                while b"Listening" not in await server.stderr.receive_some():
+                    pass
+                async with linked(tmp_path) as relay:
+                    await relay.join()
+                    while b"bridge:receipt" not in capture.read_bytes():  # noqa: ASYNC110
+                        await trio.sleep(0.05)
+    finally:
+        server.kill()
+        await server.wait()
+    replayed = await trio.run_process([*program, "replay", capture], capture_stdout=True)
+    assert b"up to where the capture is cut off" in replayed.stdout
