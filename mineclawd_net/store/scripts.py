@@ -48,20 +48,31 @@ class Scripts:
         self.helper = self._all_scripts / "mineclawd-internal-api.js"
         self._helper_stamp: files.Stamp | None = None
         self._mods_modified_ns: int | None = None
-        self._has_jar = False
+        self._mods_name_kubejs: bool | None = None
         self._turns = Turns()
 
     def has_kubejs(self, facts: Facts) -> bool:
+        """A relay need not say. And a development game, with nothing in `mods/`, shows only the folder."""
         if facts.kubejs:
             return True
+        has_jar = self._has_jar()
+        return self.has_folder() if has_jar is None else has_jar
+
+    def may_have_kubejs(self, facts: Facts) -> bool:
+        """Also true if nothing at all is known about the game."""
+        return self.has_kubejs(facts) or (not (facts.minecraft or facts.loader) and self._has_jar() is None)
+
+    def _has_jar(self) -> bool | None:
+        """None if there are no mods to judge by."""
         try:
             modified_ns = self._mods.stat().st_mtime_ns
             if modified_ns != self._mods_modified_ns:
-                self._has_jar = any(_KUBEJS_JAR.search(path.name) for path in self._mods.iterdir())
+                names = [path.name for path in self._mods.iterdir()]
+                self._mods_name_kubejs = any(map(_KUBEJS_JAR.search, names)) if names else None
                 self._mods_modified_ns = modified_ns
         except OSError:
-            return False
-        return self._has_jar
+            return None
+        return self._mods_name_kubejs
 
     def has_folder(self) -> bool:
         return os.path.isdir(self._all_scripts)  # noqa: PTH112 (`is_dir` raises if it may not look)

@@ -137,7 +137,7 @@ async def _check_game_link(gamedir: GameDir, status: Status | None) -> Finding:
 
 def _check_kubejs(gamedir: GameDir) -> Finding:
     if gamedir.scripts.has_kubejs(Rcon(gamedir).facts):
-        return Finding(Verdict.GOOD, "KubeJS", "It is in mods/, so the agent can write scripts.")
+        return Finding(Verdict.GOOD, "KubeJS", "It is there, so the agent can write scripts.")
     return Finding(
         Verdict.SKIPPED, "KubeJS", "It is not in mods/. Commands work without it; scripts need it."
     )

@@ -56,6 +56,22 @@ def test_only_tools_that_can_work_are_offered(bench):
     assert bench.offered() == always | FILE_TOOLS
 
 
+async def test_a_game_that_tells_nothing_gets_the_script_tools(bench):
+    script_tools = FILE_TOOLS | {"apply-instant-server-script"}
+    bench.game.facts = Facts(minecraft="1.20.1")
+    assert not bench.offered() & script_tools
+    bench.game.facts = Facts()
+    assert bench.offered() >= script_tools
+
+
+async def test_with_no_jars_to_judge_by_the_folder_shows_kubejs(bench):
+    bench.game.facts = Facts(minecraft="1.20.1", loader="fabric")
+    (bench.root / "mods").mkdir()
+    bench.put("kubejs/server_scripts/main.js", "")
+    assert "apply-instant-server-script" in bench.offered()
+    assert await install_helper(bench.gamedir, bench.game.facts)
+
+
 async def test_a_script_whose_answer_is_lost_is_not_sent_again(bench):
     bench.game.answers[Method.RUN_COMMAND] = lambda line: Outcome(lines=("",))
     with pytest.raises(UserError, match="may have run"):

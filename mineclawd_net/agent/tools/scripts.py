@@ -41,7 +41,7 @@ class ApplyInstantScript(Tool, frozen=True, kw_only=True):
     def unavailable(cls, context: Context) -> str | None:
         if not context.game.offers(Method.RUN_COMMAND):
             return "No game is linked."
-        return None if context.gamedir.scripts.has_kubejs(context.game.facts) else _NO_KUBEJS
+        return None if context.gamedir.scripts.may_have_kubejs(context.game.facts) else _NO_KUBEJS
 
     def label(self) -> Label:
         return Label("Running a script", "Ran a script")
@@ -63,7 +63,7 @@ class _FileTool(Tool, frozen=True, kw_only=True):
     @classmethod
     def unavailable(cls, context: Context) -> str | None:
         scripts = context.gamedir.scripts
-        return None if scripts.has_kubejs(context.game.facts) or scripts.has_folder() else _NO_KUBEJS
+        return None if scripts.may_have_kubejs(context.game.facts) or scripts.has_folder() else _NO_KUBEJS
 
 
 class ListScripts(_FileTool, frozen=True, kw_only=True):
@@ -169,7 +169,7 @@ class ReloadGame(Tool, frozen=True, kw_only=True):
         outcome = await request_reload(game, context.level, command)
         if reload_failed(outcome):
             raise UserError(f"The reload failed: {outcome.text}")
-        return "Reloaded the data packs. This game does not have KubeJS, so no script was loaded."
+        return "Reloaded the data packs. KubeJS was not found, so no script was checked."
 
 
 def _judge(report: ScriptReport) -> str:
