@@ -73,7 +73,7 @@ class Window:
             wishes = (each for each in reversed(stored[:start]) if isinstance(each, Prompt))
             kept.insert(0, next(wishes, Prompt("Go on.")))
         recap = self._summary.text or "(no summary could be made)"
-        return [Prompt(f"[The start of this session is left out. Summary: {recap}]"), *kept]
+        return [Prompt(f"[The start of this session is left out. Summary: {recap}]"), Reply("Noted."), *kept]
 
     async def _trim(self, room: int) -> None:
         stored, old = self._session.messages, self._summary

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from mineclawd_net.llm.messages import ERROR_PREFIX, Message, Prompt, Reply, ToolCall, ToolResult
 
-_INTERRUPTED = Reply("(Interrupted.)")
+# Without it, the model would carry out a stopped wish along with the next one.
+_ENDED = Reply("(That request ended here, and is not to be taken up again unasked.)")
 _CONTINUE = Prompt("Continue.")
 _NO_RESULT = f"{ERROR_PREFIX}This call was interrupted, and its result is not known."
 
@@ -32,10 +33,8 @@ def well_formed(messages: Sequence[Message]) -> list[Message]:
             calls = message.calls
             if last is None or type(last) is Reply:
                 ordered.append(_CONTINUE)
-        elif type(last) is ToolResult:
-            ordered.append(_INTERRUPTED)
-        elif type(last) is Prompt:
-            message = Prompt(f"{ordered.pop().text}\n\n{message.text}")
+        elif last is not None and type(last) is not Reply:
+            ordered.append(_ENDED)
         ordered.append(message)
     ordered += _answers(calls, results)
     if not ordered or isinstance(ordered[-1], Reply):

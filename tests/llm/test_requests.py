@@ -93,22 +93,22 @@ UNTIDY = [
 
 async def test_an_untidy_history_for_openai():
     messages = (await sent(OPENAI, UNTIDY))["messages"][1:]
-    roles = "user assistant user assistant tool tool tool assistant user"
+    roles = "user assistant user assistant user assistant tool tool tool assistant user"
     assert [message["role"] for message in messages] == roles.split()
-    assert messages[2]["content"] == "One\n\nTwo \ufffd"
-    assert [call["function"] for call in messages[3]["tool_calls"]] == [
+    assert (messages[2]["content"], messages[4]["content"]) == ("One", "Two \ufffd")
+    assert [call["function"] for call in messages[5]["tool_calls"]] == [
         {"name": "run", "arguments": "{}"},
         {"name": "no_such_tool", "arguments": "{}"},
         {"name": "run", "arguments": '{"x":1}'},
     ]
-    results = [(message["tool_call_id"], message["content"][:6]) for message in messages[4:7]]
+    results = [(message["tool_call_id"], message["content"][:6]) for message in messages[6:9]]
     assert results == [("a", "A."), ("b", "ERROR:"), ("c", "C.")]
 
 
 async def test_an_untidy_history_for_vertex():
     contents = (await sent(VERTEX, UNTIDY))["contents"]
-    assert [content["role"] for content in contents] == ["user", "model"] * 3 + ["user"]
-    calls, results = contents[3]["parts"], [part["functionResponse"] for part in contents[4]["parts"]]
+    assert [content["role"] for content in contents] == ["user", "model"] * 4 + ["user"]
+    calls, results = contents[5]["parts"], [part["functionResponse"] for part in contents[6]["parts"]]
     assert [part["functionCall"]["args"] for part in calls] == [{}, {}, {"x": 1}]
     assert [part.get("thoughtSignature") for part in calls] == [
         "skip_thought_signature_validator",

@@ -106,6 +106,18 @@ async def test_stop_hangs_up_on_the_model_and_frees_the_owner(tmp_path):
         assert (await rig.steve.until(Event.DONE)).text == "Again."
 
 
+async def test_a_stopped_wish_is_not_asked_again_along_with_the_next(tmp_path):
+    async with playing(tmp_path, [stall(), say("Noon.")]) as rig:
+        rig.steve.type("mclawd kill all pigs")
+        await rig.model.stalled.wait()
+        rig.steve.type("mineclawd stop")
+        await rig.steve.until(Event.DONE)
+        await rig.steve.wish("what time is it")
+        _, stopped, closing, asked = (each["content"] for each in rig.model.requests[-1]["messages"])
+        assert (stopped, asked) == ("kill all pigs", "what time is it")
+        assert "ended" in closing
+
+
 async def test_owners_run_side_by_side(tmp_path):
     async with playing(
         tmp_path, lambda request: stall() if request.prompt == "slow" else say("Quick.")
