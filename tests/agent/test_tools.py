@@ -57,6 +57,7 @@ def test_common_slips_are_mended():
     assert (item.name, item.slot, item.throwable, item.glint_mode) == ("7", 3, True, "true")
     assert read("ask-user-question", question="?", choices='["a", 2]').options == ["a", "2"]
     assert read_call(BY_NAME["list-assets"], " ") == read("list-assets", unknown=1)
+    assert read_call(BY_NAME["list-assets"], "null") == read("list-assets")
 
 
 @pytest.mark.parametrize(

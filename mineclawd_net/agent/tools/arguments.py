@@ -53,7 +53,8 @@ def _describe(kind: inspect.Type) -> dict[str, Any]:
 def read_call(tool: type[Tool], arguments: str) -> Tool:
     """Raises `UserError` if the arguments are not whole and usable: a guess must never run."""
     try:
-        given = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
+        # Some services write `null` for a call without arguments.
+        given = msgspec.json.decode(arguments.strip() or "null", type=dict[str, Any] | None) or {}
     except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(f"Nothing was run: the arguments are not a JSON object ({error}).") from None
     properties = schema_of(tool).parameters["properties"]
