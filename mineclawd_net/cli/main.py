@@ -1,6 +1,7 @@
 """The `mineclawd-net` command. Each subcommand is a module, imported only when it is run."""
 
 import argparse
+import gc
 import importlib
 import io
 import sys
@@ -13,6 +14,8 @@ from mineclawd_net.text import printable
 EXIT_FAILURE = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
+"""At Python's own 700, the collector spends its time on objects that are about to be freed anyway."""
 
 # Each module has `add_arguments(parser)` and `run(arguments) -> int`.
 SUBCOMMANDS = {
@@ -29,6 +32,7 @@ SUBCOMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     argv = sys.argv[1:] if argv is None else argv
     for stream in (sys.stdout, sys.stderr):
         # Windows gives pipes a legacy code page, which cannot hold what models and players write.

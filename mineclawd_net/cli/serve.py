@@ -1,8 +1,10 @@
 """`mineclawd-net serve`."""
 
 import argparse
+import gc
 import logging
 import signal
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +15,9 @@ from mineclawd_net.errors import UserError
 from mineclawd_net.server.game import Game
 from mineclawd_net.server.service import DEFAULT_HOST, DEFAULT_PORT, Options, open_server
 from mineclawd_net.server.upkeep import watch_settings
+
+THREAD_SLICE_S = 0.0005
+"""While a thread computes, the streams wait this long after each system call. Python's own is 5 ms."""
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    sys.setswitchinterval(THREAD_SLICE_S)
+    gc.freeze()  # What has been imported lives for good, and would only lengthen each full collection.
     trio.run(_serve, arguments)
     return 0
 
