@@ -1,5 +1,6 @@
 """Keeps keys and passwords out of any text that leaves the server or reaches the model."""
 
+import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
@@ -13,6 +14,8 @@ class Redactor:
 
     def __init__(self) -> None:
         self._secrets: list[str] = []
+        self.telltale = re.compile("(?!)")
+        """Finds the start of any secret, once there is too much of it to be harmless."""
 
     @property
     def secrets(self) -> Sequence[str]:
@@ -21,6 +24,8 @@ class Redactor:
     def learn(self, secrets: Iterable[str]) -> None:
         forms = {form for secret in secrets if is_distinctive(secret) for form in (secret, quote(secret, ""))}
         self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+        starts = (re.escape(secret[: _HARMLESS_PREFIX + 1]) for secret in self._secrets)
+        self.telltale = re.compile("|".join(starts) or "(?!)")
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
@@ -47,8 +52,12 @@ class RedactedStream:
         self._tail = ""
 
     def feed(self, piece: str) -> str:
+        text = self._tail + piece
+        if not self._redact.telltale.search(text):
+            self._tail = text[-_HARMLESS_PREFIX:]
+            return piece
         already_shown = min(len(self._tail), _HARMLESS_PREFIX)
-        text = self._redact(self._tail + piece)
+        text = self._redact(text)
         self._tail = text[len(text) - self._redact.unfinished(text) :]
         return text[already_shown : len(text) - len(self._tail[_HARMLESS_PREFIX:])]
 

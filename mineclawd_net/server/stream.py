@@ -50,20 +50,19 @@ class Stream:
         self._send(Event.START, to_json(Start(session_id, request)))
 
     def write(self, markdown: str) -> None:
-        self._held.append(markdown)
-        if trio.current_time() - self._last_sent_at >= MIN_GAP_S:
-            self.flush()
-        else:
+        now = trio.current_time()
+        if now - self._last_sent_at < MIN_GAP_S:
+            self._held.append(markdown)
             self._ticker.call_soon(self.flush)
+        else:
+            self._show(self._markup.feed(self._take_held() + markdown if self._held else markdown), now)
 
     def flush(self) -> None:
         if self._held:
-            markdown, self._held = "".join(self._held), []
-            self._show(self._markup.feed(markdown))
+            self._show(self._markup.feed(self._take_held()), trio.current_time())
 
     def end_turn(self) -> None:
-        markdown, self._held = "".join(self._held), []
-        self._show(self._markup.feed(markdown) + self._markup.finish())
+        self._show(self._markup.feed(self._take_held()) + self._markup.finish(), trio.current_time())
         self.turn_so_far.clear()
         self._last_sent_at = -float("inf")
 
@@ -91,13 +90,17 @@ class Stream:
             self._send(Event.ERROR, self._escape(error))
         self._send(Event.DONE)
 
-    def _show(self, text: str) -> None:
+    def _take_held(self) -> str:
+        markdown, self._held = "".join(self._held), []
+        return markdown
+
+    def _show(self, text: str, now: float) -> None:
         if not text:
             return
         is_next_turn = self._has_text and not self.turn_so_far
         self.turn_so_far.append(text)
         self._has_text = True
-        self._last_sent_at = trio.current_time()
+        self._last_sent_at = now
         if is_next_turn:
             text = BETWEEN_TURNS + text
         for piece in (text,) if 2 * len(text) <= DELTA_UNITS else pieces(text, DELTA_UNITS):

@@ -1,6 +1,7 @@
 """Frames: a plugin message with a player's UUID in front, and how they are cut out of a byte stream."""
 
 import io
+from functools import lru_cache
 from uuid import UUID
 
 from construct import Bytes, ConstructError, StreamError
@@ -106,8 +107,13 @@ class FrameDecoder:
 
 
 def _behind_length(content: bytes) -> bytes:
-    _check_length(len(content), MAX_FRAME_BYTES)
-    return LENGTH.build(len(content)) + content
+    return _length_prefix(len(content)) + content
+
+
+@lru_cache(maxsize=512)
+def _length_prefix(length: int) -> bytes:
+    _check_length(length, MAX_FRAME_BYTES)
+    return LENGTH.build(length)
 
 
 def _check_length(length: int, limit: int) -> None:
