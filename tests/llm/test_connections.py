@@ -262,7 +262,7 @@ async def test_phases_share_the_tick_and_outlive_a_cancelled_timekeeper(autojump
     async with trio.open_nursery() as nursery:
         for _ in range(10):
             nursery.start_soon(wait, ticker.next_phase())
-    assert woken == [10, 10, 20, 20, 30, 30, 40, 40, 50, 50]
+    assert woken == [25] * 5 + [50] * 5
 
     phase = ticker.next_phase()
     async with trio.open_nursery() as nursery:
