@@ -100,7 +100,7 @@ class Asset(Struct, frozen=True, rename="camel"):
         except UserError:
             return None
         values["name"] = values["name"] or values["id"]
-        unknown = {key: value for key, value in record.items() if key not in _STORED_KEYS.values()}
+        unknown = {key: value for key, value in record.items() if key not in _KNOWN_KEYS}
         return cls(**values, shared=shared, unknown=unknown)
 
     def record(self) -> dict[str, Any]:
@@ -113,6 +113,7 @@ _STORED_KEYS = {
     for field in structs.fields(Asset)
     if field.name not in ("shared", "unknown")
 }
+_KNOWN_KEYS = frozenset(_STORED_KEYS.values())
 
 
 def clean_id(text: str) -> str:
