@@ -1,4 +1,4 @@
-"""The benchmarks still run, and notice a wrong result. Nothing here is timed."""
+"""The benchmarks still run. Nothing here is timed."""
 
 import subprocess
 import sys
@@ -14,8 +14,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks 
     [
         ("tls", "| CPU a token, over TLS"),
         ("rounds", "| CPU for a tool round"),
-        ("first-token", "| Delay of the first token, p99"),
+        ("streams", "| Peak memory with 500 streams"),
         ("stop", "| Stop to DONE, p99"),
+        ("page", "| Prompt that fetches a page"),
     ],
 )
 def test_a_row_runs_at_a_tiny_size(row, line):

@@ -9,8 +9,8 @@ LAST_CHUNK = b"0\r\n\r\n"
 ARGUMENT_CHARS_A_TOKEN = 4
 
 
-def _chunk(data: str) -> bytes:
-    event = f"data: {data}\n\n".encode()
+def _chunk(data: str, line_end: str = "\n") -> bytes:
+    event = f"data: {data}{line_end * 2}".encode()
     return b"%x\r\n%b\r\n" % (len(event), event)
 
 
@@ -78,7 +78,7 @@ def _vertex(text: str, ending: dict[str, str], counts: dict[str, int]) -> str:
 
 @cache
 def vertex_token(text: str) -> bytes:
-    return _chunk(_vertex(text, {}, {}))
+    return _chunk(_vertex(text, {}, {}), "\r\n")
 
 
 def vertex_whole(text: str, read: int, written: int) -> str:
@@ -87,4 +87,4 @@ def vertex_whole(text: str, read: int, written: int) -> str:
 
 
 def vertex_end(read: int, written: int) -> list[bytes]:
-    return [_chunk(vertex_whole("", read, written)), LAST_CHUNK]
+    return [_chunk(vertex_whole("", read, written), "\r\n"), LAST_CHUNK]

@@ -33,6 +33,10 @@ KEY = "sk-proj-4f9aQ2xL7mB1cV8nZ3kD6sH0jT5wR"
 QUIET_S = 0.2
 """A server that has used no CPU for this long has made its titles and saves."""
 
+# No key of the user's and no proxy gets in, and Python caches and buffers as it does by default.
+_UNWANTED = re.compile(r"^(MINECLAWD|OPENAI)_|_PROXY$|^PYTHON(DONTWRITEBYTECODE|UNBUFFERED)$", re.IGNORECASE)
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if not _UNWANTED.search(name)}
+
 
 @dataclass
 class Server:
@@ -72,10 +76,7 @@ class Stage:
 
     @property
     def environment(self) -> dict[str, str]:
-        """No key of the user's and no proxy gets in."""
-        unwanted = re.compile(r"^(MINECLAWD|OPENAI)_|_PROXY$", re.IGNORECASE)
-        kept = {name: value for name, value in os.environ.items() if not unwanted.search(name)}
-        return kept | ({"SSL_CERT_FILE": str(self.pem)} if self.pem else {})
+        return _ENVIRONMENT | ({"SSL_CERT_FILE": str(self.pem)} if self.pem else {})
 
     def report(self) -> Report:
         connection = (
@@ -136,7 +137,7 @@ def output_of(command: Sequence[str], **options: Any) -> bytes:
 
 def seconds_to_run(*command: str) -> float:
     started_at = time.monotonic()
-    output_of(command)
+    output_of(command, env=_ENVIRONMENT)
     return time.monotonic() - started_at
 
 

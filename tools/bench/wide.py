@@ -130,7 +130,7 @@ def commands(plan: Plan) -> Iterator[Figure]:
                     "Prompt with a tool call", partial(_request, relay, overlay, Order(2, rounds=1))
                 )
                 relay.type(overlay, f"mclawd {Order(3, 20_000, RATE).prompt}")
-                relay.run(lambda player=overlay: len(player.updates) > 5)
+                relay.idle(5 * TICK_S)
                 for line in ("sessions", "stop"):
                     yield from watch.time(
                         f"`{line}` during a request", partial(_command, relay, overlay, line)
