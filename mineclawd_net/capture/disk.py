@@ -92,7 +92,7 @@ class Watcher:
             elif event in ("open", FOUND_EVENT):
                 self._see(path, read=event == "open")
             elif self._is_serving:
-                names = set(os.listdir(path))  # noqa: PTH208 (a Path for each costs more than its stat)
+                names = set(os.listdir(path) if _stamp(path) == _FOLDER else ())  # noqa: PTH208
                 for name in sorted(names | self._listed.get(path, names)):
                     self._see(f"{path}{os.sep}{name}", read=False)
                 self._listed[path] = names
@@ -101,7 +101,7 @@ class Watcher:
         if not path.endswith(_SKIPPED):
             with self._lock:
                 known = self._known.setdefault(path, _Known(stamp))
-                # Until the change has happened, a listing in another thread may still find the old state.
+                # Until the change has happened, another thread may still find the old state.
                 known.before, known.stamp, known.has_data = known.stamp, stamp, True
 
     def _see(self, path: str, read: bool) -> None:
@@ -115,7 +115,7 @@ class Watcher:
                 known = self._known[path] = _Known(stamp, edit=int(is_new and stamp != _MISSING))
                 if stamp == _MISSING:
                     return
-            elif stamp == known.stamp or (stamp == known.before and not read):
+            elif stamp == known.stamp or (stamp == known.before != _MISSING):
                 if known.has_data or not read or stamp[1] < 0:
                     return
             else:

@@ -29,10 +29,11 @@ LONG_KEY_BYTES = 18
 MAX_TYPED_SECRETS = 256
 MAX_INFLATED_BYTES = 16 * 1024 * 1024
 
-_CONFIG_COMMAND = re.compile(r"(mineclawd|mclawd)\s+config\s+(\S+)(.*)", re.IGNORECASE | re.DOTALL)
+_COMMAND = re.compile(r"mclawd|mineclawd(?:\s+config\s+(\S+)(.*))?", re.IGNORECASE | re.DOTALL)
+_NAME_AND_WORD = re.compile(r"(?<=\s)([\w-]{3,30})\s+(?=([\w-]{20,}))", re.ASCII)
 _UNQUOTED_WORD = re.compile(r"[^\s\"'*]+")
 _PROPERTIES = ("level-name", "server-ip", "enable-rcon", "rcon.port")
-_MODEL_TEXT = re.compile(rb'"(?:content|text|arguments|reasoning\w*)": ?"([^"\\]*(?:\\.[^"\\]*)*)"')
+_MODEL_TEXT = re.compile(rb'"(?:content|text|arguments|reasoning\w*+)": ?"([^"\\]*+(?:\\.[^"\\]*+)*+)"')
 
 
 class Mask:
@@ -84,11 +85,16 @@ class Mask:
     def command(self, body: bytes, is_finished: bool) -> bytes:
         """Hides what follows `config api-key`, before the server knows it and even if it is refused."""
         line = body.decode("latin-1")
-        if not (found := _CONFIG_COMMAND.search(line)):
-            return body
-        root, key, value = found.groups()
-        setting = find_setting(key)
         learn = is_finished and len(self._stand_ins) < MAX_TYPED_SECRETS
+        found = _COMMAND.search(line)
+        if not (found and found[1]):
+            # A misspelt command, or a prompt: only a long word after a key's name is taken for one.
+            for name, word in _NAME_AND_WORD.findall(line) if learn else ():
+                if (setting := find_setting(name)) and setting.secret and not word.isalpha():
+                    self.learn(word)
+            return body
+        key, value = found.groups()
+        setting = find_setting(key)
 
         def hide(word: re.Match[str]) -> str:
             return self.learn(word[0]) if learn and word[0].isascii() else "x" * len(word[0])
@@ -97,11 +103,11 @@ class Mask:
             value = _UNQUOTED_WORD.sub(hide, value)
         elif setting and isinstance(setting.kind, Url):
             value = URL_SECRET.sub(hide, value)
-        elif not setting and root != "mclawd" and key.lower().replace("_", "-") not in BROADCAST_KEYS:
+        elif not setting and key.lower().replace("_", "-") not in BROADCAST_KEYS:
             # The setting's name may be misspelt, or left out. No name has a digit.
             value = re.sub(r"\w", "x", value)
             key = "x" * len(key) if re.search(r"\d", key) else key
-        return (line[: found.start(2)] + key + value).encode("latin-1")
+        return (line[: found.start(1)] + key + value).encode("latin-1")
 
     def settings(self, data: bytes) -> bytes:
         """Comments and unknown members are left out, since old keys linger there."""

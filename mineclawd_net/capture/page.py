@@ -119,7 +119,7 @@ def _bar(span: Span, start: float, seconds: float) -> str:
 
 
 def _line(line: Line) -> str:
-    render = {"answer": styled.minedown, "error": styled.minedown, "chat": styled.component}
+    render = dict.fromkeys(("answer", "error", "tool"), styled.minedown) | {"chat": styled.component}
     text = render.get(line.kind, html.escape)(line.text.strip("\n"))
     options = "".join(f"<kbd>{html.escape(option)}</kbd>" for option in line.options)
     return f'<p class="by-{line.kind}"><span>{text}{options}</span></p>' if text else ""

@@ -32,7 +32,7 @@ class Span:
 class Line(NamedTuple):
     kind: Literal["player", "answer", "error", "tool", "question", "chat"]
     text: str
-    """MineDown for an answer or an error, a text component for chat, and otherwise plain."""
+    """MineDown for an answer, an error or a tool, a text component for chat, and otherwise plain."""
     options: tuple[str, ...] = ()
 
 
@@ -56,7 +56,8 @@ class Story:
         return max([self.packets[-1].time, *(exchange.time for exchange in self.exchanges)])
 
     def spans(self) -> list[Span]:
-        spans = [*_packet_spans(self.packets), *map(_exchange_span, self.exchanges)]
+        done = self.packets[-1].time if self.ended else self.end
+        spans = [*_packet_spans(self.packets), *(_exchange_span(each, done) for each in self.exchanges)]
         for span in spans:
             span.end = self.packets[-1].time if span.end is None else span.end
         if not self.exchanges:
@@ -75,10 +76,12 @@ class Story:
     def lines(self) -> Iterator[Line]:
         yield Line("player", self.prompt)
         text: list[str] = []
+        options: tuple[str, ...] = ()
         for packet in self.packets[1:]:
             if isinstance(message := packet.message, StreamEvent) and message.event == Event.DELTA:
                 text.append(message.text)
-            elif line := _line(packet):
+            elif line := _line(packet, options):
+                options = line.options or options
                 if text:
                     yield Line("answer", "".join(text))
                     text.clear()
@@ -128,9 +131,11 @@ def _story_of(packet: Packet, current: Story | None) -> Story | None:
     return current
 
 
-def _exchange_span(exchange: Exchange) -> Span:
+def _exchange_span(exchange: Exchange, done: float) -> Span:
     is_model = _MODEL_URL.search(exchange.what)
-    label = f"{'model' if is_model else exchange.what} ({exchange.outcome})"
+    label = exchange.what if not is_model else "model" if exchange.started < done else "model: the title"
+    if exchange.outcome != "200":
+        label += f" ({exchange.outcome})"
     return Span("model" if is_model else "tool", label, exchange.started, exchange.time, exchange.first_byte)
 
 
@@ -144,6 +149,8 @@ def _packet_spans(packets: list[Packet]) -> Iterator[Span]:
                 ends, begins = ("tool", "wait"), ("tool", Span("tool", _status(text), packet.time))
             case StreamEvent(event=Event.TOOL_STATUS_CLEAR):
                 ends = ("tool", "wait")
+            case OpenQuestion() as question if _withdraws(question):
+                ends = ("wait",)
             case OpenQuestion():
                 ends, begins = ("wait",), ("wait", Span("wait", "waiting for the player", packet.time))
             case Call(id=number, method=method, arguments=arguments):
@@ -163,17 +170,24 @@ def _packet_spans(packets: list[Packet]) -> Iterator[Span]:
             yield begins[1]
 
 
-def _line(packet: Packet) -> Line | None:
+def _line(packet: Packet, options: tuple[str, ...]) -> Line | None:
     with suppress(ProtocolError):
         match packet.message:
             case StreamEvent(event=Event.ERROR, text=text):
                 return Line("error", text)
-            case StreamEvent(event=Event.TOOL_STATUS, text=text):
+            # A status in JSON comes and goes, and it is the one that clears it that stays on screen.
+            case StreamEvent(event=Event.TOOL_STATUS, text=text) if _status(text) == text:
+                return Line("tool", text)
+            case StreamEvent(event=Event.TOOL_STATUS_CLEAR, text=text) if text:
                 return Line("tool", _status(text))
-            case OpenQuestion() as message:
+            case OpenQuestion() as message if not _withdraws(message):
                 return Line("question", message.payload().question, message.payload().options)
             case QuestionResponse() as message:
-                return Line("player", message.payload().value or f"({message.payload().kind})")
+                answer = message.payload()
+                chosen = dict(enumerate(options)).get(
+                    -1 if answer.option_index is None else answer.option_index
+                )
+                return Line("player", answer.value or chosen or f"({answer.kind})")
             case ChatReply(text=text):
                 return Line("player", text)
             case Command(line=line):
@@ -181,6 +195,13 @@ def _line(packet: Packet) -> Line | None:
             case Chat(component=component):
                 return Line("chat", component)
     return None
+
+
+def _withdraws(question: OpenQuestion) -> bool:
+    """The server takes a question off the screen with one that has long expired."""
+    with suppress(ProtocolError):
+        return question.payload().expires_at_epoch_millis == 1
+    return False
 
 
 def _status(text: str) -> str:

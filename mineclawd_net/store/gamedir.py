@@ -1,5 +1,6 @@
 """A game's folder, with everything that we keep in it."""
 
+import os
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -69,7 +70,9 @@ class GameDir:
             self.usage.load()
             self.redact.learn([self.identity[1]])
             with suppress(files.StoreError):  # Whoever needs that file reports its fault.
-                files.remove_stale_temps(self.root / self.server_properties().level_name / "data", deep=False)
+                world = Path(os.path.normpath(self.root.resolve() / self.server_properties().level_name))
+                if world.is_relative_to(self.root.resolve()):
+                    files.remove_stale_temps(world / "data", deep=False)
             self._held = held.pop_all()
         return self
 

@@ -19,8 +19,9 @@ from mineclawd_net.capture.recorder import open_recorded_server
 from mineclawd_net.practice.http import serve_http
 from mineclawd_net.practice.model import call, fail, say, serve_model, stall
 from mineclawd_net.server.service import Options
-from mineclawd_net.wire.bridge import Receipt, Result, Status, Suggest, Suggestions
+from mineclawd_net.wire.bridge import Hello, Ping, Receipt, Result, Status, Suggest, Suggestions
 from mineclawd_net.wire.channels import ClientReady, Event, OpenSessions
+from mineclawd_net.wire.frames import encode
 from tests.capture.pcaps import ALEX
 from tests.support.rcon_server import serve_rcon
 from tests.support.rig import KEY, Player, Rig, linked, write_settings
@@ -88,7 +89,10 @@ async def crowd(root, capture):
     async def act(player, number):
         await player.wish(f"first {number}")
         player.type(f"mclawd stall {number}")
-        await (player.until(Event.DELTA) if number % 2 else trio.sleep(number / 200))
+        if number % 2:
+            await player.until(Event.DELTA)
+        else:
+            await trio.sleep(number / 200)
         player.type("mclawd too early")
         player.type("mineclawd sessions")
         player.send(Suggest(number, 4, "mineclawd se"))
@@ -125,7 +129,7 @@ async def reconnect(root, capture):
 
 
 async def workshop(root, capture):
-    """The mod's own gameDir: an old session, a soul, scripts with a reload and its log, a page and an undo."""
+    """The mod's own gameDir: an old session, a soul, scripts with a reload and its log, a page, an undo."""
     shutil.copytree(DATA / "gamedir", root, copy_function=shutil.copyfile, dirs_exist_ok=True)
     (root / "config" / "mineclawd.json5").unlink()
     log = root / "logs" / "kubejs" / "server.log"
@@ -134,7 +138,8 @@ async def workshop(root, capture):
     async def reload(player, request):
         log.write_text(
             f"[10:00:00] [INIT] KubeJS {request.id}\n[10:00:01] [ERROR] ! lamp.js#1: oops\n"
-            "[10:00:02] [INFO] Loaded 1/2 KubeJS server scripts\n[10:00:03] [INFO] Server resource reload complete!\n"
+            "[10:00:02] [INFO] Loaded 1/2 KubeJS server scripts\n"
+            "[10:00:03] [INFO] Server resource reload complete!\n"
         )
         return Result(request.id, Status.DONE)
 
@@ -192,7 +197,33 @@ async def rcon(root, capture):
         assert "2 players" in (await terminal.console.wish("who is here?")).text
 
 
-SCENARIOS = {each.__name__: each for each in (wishes, crowd, reconnect, workshop, rcon)}
+async def strangers(root, capture):
+    """Two games with the same player, among connections that fail in each way."""
+    roots = [root / "one", root / "two"]
+    async with serve_model(lambda request: say(request.prompt, "!", delay_s=0.01)) as model:
+        for each in roots:
+            write_settings(each, endpoint=model.endpoint)
+        async with (
+            open_recorded_server(Options(roots, port=0), capture) as server,
+            linked(roots[0]) as one,
+            linked(roots[1]) as two,
+        ):
+            players = [await one.join(), await two.join()]
+            for number, player in enumerate(players):
+                player.type(f"mclawd game {number}")
+            wrong = encode(Hello(1, server.games[0].name, bytes(32), bytes(32)))
+            for greeting in (wrong, encode(Ping(1)), b"\xff\xff\x7f", b""):
+                async with await trio.open_tcp_stream("127.0.0.1", server.port) as stream:
+                    await stream.receive_some()
+                    await (stream.send_all(greeting) if greeting else let_pass(10))
+                    assert b"bridge:goodbye" in await stream.receive_some()
+            for player in players:
+                await player.until(Event.DONE)
+            async with linked(roots[0]) as replacement:
+                await replacement.join()
+
+
+SCENARIOS = {each.__name__: each for each in (wishes, crowd, reconnect, workshop, rcon, strangers)}
 
 
 def record(scenario, capture):

@@ -33,6 +33,7 @@ SECRETS = {
     "typed": "sk-Pl5Ok3Ij1Uh8Yg6Tf4Rd",
     "refused": "AIzaEs2Wa9Qz7Xs5Cd3Vf1B",
     "misplaced": "sk-Mn4Bv6Cx8Za1Sd3Fg5Hj",
+    "misspelt": "sk-Lk2Jh4Gf6Ds8Ap1Oi3Uy",
     "comment": "sk-Ty6Gh4Bn2Uj9Mk7Io5Lp",
     "address": "Rf3Ed5Ws7Qa9",
     "rcon": "pass/wörd\\7",
@@ -75,6 +76,8 @@ def test_no_secret_is_in_a_capture_and_it_replays_all_the_same(tmp_path, monkeyp
             assert (await steve.run(f"mineclawd config API_KEY {SECRETS['typed']}")).accepted
             assert not (await guest.run(f"mineclawd config vertex-api-key {SECRETS['refused']}")).accepted
             assert not (await steve.run(f"mineclawd config {SECRETS['misplaced']}")).accepted
+            assert not (await steve.run(f"mineclawd confg api-key {SECRETS['misspelt']}")).accepted
+            assert (await steve.wish("what does mineclawd config foo bar do?")).error
             address = rig.model.endpoint.replace("//", f"//me:{SECRETS['address']}@")
             await steve.run(f"mineclawd config modrinth-endpoint {address}")
             assert SECRETS["variable"][-4:] in (await steve.run("mineclawd config list")).chat

@@ -143,6 +143,16 @@ def test_no_path_in_a_capture_leaves_the_scratch_folder(replay, wishes, tmp_path
     assert [each.name for each in tmp_path.iterdir()] == ["changed"]
 
 
+def test_a_world_outside_the_scratch_folder_is_not_swept(replay, wishes, tmp_path):
+    (victim := tmp_path / "data" / "a.mineclawd-tmp").parent.mkdir()
+    victim.touch()
+    data = base64.b64encode(f"level-name={tmp_path.as_posix()}".encode()).decode()
+    replay(
+        [*lines_of(wishes), {"type": "file", "t": 0, "folder": 0, "path": "server.properties", "data": data}]
+    )
+    assert victim.exists()
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
