@@ -25,8 +25,11 @@ log = logging.getLogger(__name__)
 async def run_script_prompt(game: Game, peer: Peer, player: UUID, prompt: ScriptPrompt) -> None:
     reference = prompt.session.strip()
     owner = (str(player) if player != NIL else "Server") if reference else ONE_SHOT_OWNER
+    # Its commands run as the console, so the model needs the name to act on the session's player.
+    seat = peer.seats.get(player)
+    name = f"{seat.name}'s script" if seat and seat.name else "a script"
     caller = Caller(
-        game, peer, player, Requester(owner, "a script", OPERATOR_LEVEL, is_script=True, is_console=True)
+        game, peer, player, Requester(owner, name, OPERATOR_LEVEL, is_script=True, is_console=True)
     )
     try:
         async with game.owner_lock(owner):

@@ -233,6 +233,7 @@ async def test_a_scripts_prompt_in_a_session_gets_no_standing_yes_and_leaves_the
         await rig.steve.until_said("no session")
     assert rig.relay.commands == ["ban Eve"]
     assert len(rig.model.requests[-1]["messages"]) == 8
+    assert "Asked by: Steve's script" in rig.system_prompt()
 
 
 async def test_scripts_get_three_places_and_can_be_stopped(tmp_path):
