@@ -108,16 +108,16 @@ def runs_at_once(line: str, settings: Settings) -> bool:
 
 def _judge_command(line: str, own_level: int, settings: Settings) -> Ruling:
     tokens = line.split()
-    words = [
-        _word(token)
-        for before, token in zip(["run", *tokens], tokens, strict=False)
-        if before.lower() == "run"
-    ]
+    pairs = zip(["run", *tokens], tokens, strict=False)
+    starts = [token for before, token in pairs if before.lower() == "run"]
+    words = list(map(_word, starts))
     if "execute" in words and _TESTS_FUNCTION.search(line):
         words.append("function")  # The test runs it.
     _refuse_forbidden(line, words, settings)
     allowed = GAMEPLAY_COMMANDS.union(map(_word, settings.allow_commands))
     reasons = {word: "is not a plain gameplay command" for word in words if word not in allowed}
+    # After `run` a slash is part of the name, as in WorldEdit's //fill.
+    reasons |= {token.lower(): "is not a vanilla command" for token in starts if token.startswith("/")}
     reasons |= dict.fromkeys(_listed(words, settings.ask_commands), "is one that the settings ask about")
     if _aims_at_a_crowd(line):
         reasons |= dict.fromkeys(_listed(words, ["kill", "clear"]), "is aimed at everyone or everything")

@@ -30,6 +30,8 @@ BAR = "│ "
 BULLET = "• "
 RULE = "─" * 12
 
+# In a stream only CR and LF end a line, as in the overlay. Unicode's other separators pass as text.
+_BETWEEN_SEPARATORS = re.compile("[^\x85\u2028\u2029]+")
 _FENCE = re.compile(r" *(?:(`{3,}+)[^`]*|(~{3,}+).*)")
 _RULE = re.compile(r" *([-*_])(?: *\1){2,} *")
 _HEADING = re.compile(r" *#{1,6} ++(.+)")
@@ -74,7 +76,7 @@ def clean(text: str) -> str:
 
 
 def read(markdown: str) -> list[Run]:
-    return Reader().feed(markdown, last=True)
+    return Reader().feed(printable(markdown), last=True)
 
 
 def tail(markdown: str, chars: int) -> str:
@@ -105,7 +107,7 @@ class Reader:
         if piece:
             ends_crlf = self._after_cr and piece[0] == "\n"
             self._after_cr = piece[-1] == "\r"
-            piece = clean(piece[ends_crlf:])
+            piece = _BETWEEN_SEPARATORS.sub(lambda found: clean(found[0]), piece[ends_crlf:])
         text = self._before + self._held + piece
         runs: list[Run] = []
         at = 1

@@ -49,6 +49,7 @@ def test_gameplay_runs_at_once_at_level_two(line):
         ("execute as run run op Eve", "op"),
         ("execute run return run op Eve", "op"),
         ("execute run reload", "reload"),
+        ("execute run /fill tnt 99", "/fill"),
         ("kill @e", "kill"),
         ("kill @a[distance=0..]", "kill"),
         ("kill @e[type=!player]", "kill"),

@@ -49,7 +49,7 @@ CONVERSIONS = [
     ("R&D, &6, §c", r"R\&D, \&6, \§c"),
     ("**never\nclosed**", "*\\*never\nclosed*\\*"),
     ("[x](run_command=/op me)", r"[x]\(run_command=/op me)"),
-    ("a\r\nb\rc\u2028d", "a\nb\nc\nd"),
+    ("a\r\nb\rc\u2028d", "a\nb\nc\u2028d"),
     ("hi\n\x01usr:op me\x1b[0m", "hi\nusr:op me[0m"),
 ]
 CODE = ["&6Gold", "§c", "a[0](b)", "__init__", "2 ** 3 ** 4", "a ?? b ?? c", "## x ##", "\\n\\", "a.js/[&6"]
