@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from itertools import islice
 
+from mineclawd_net import ambient
 from mineclawd_net.agent import policy
 from mineclawd_net.agent.tools.base import OPERATOR_LEVEL
 from mineclawd_net.errors import UserError
@@ -53,6 +54,7 @@ async def run_command(caller: Caller, line: str) -> bool:
         if subcommand.needs_player and not caller.is_player:
             raise UserError(f"Only a player can use /mineclawd {subcommand.words}.")
         async with caller.game.owner_lock(caller.owner):
+            await ambient.in_order("command")
             await subcommand.run(caller, argument)
     except UserError as error:
         caller.chat(lines.refusal(str(error)))

@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-import trio
-
+from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
 from mineclawd_net.llm.messages import Reply
 from mineclawd_net.markup.chat import Span, from_markdown
@@ -46,7 +45,7 @@ async def _send_screen(caller: Caller, *, open_ui: bool) -> None:
         redact=gamedir.redact,
     )
     # While a stream runs, nothing may be sent between reading its text and sending the screen.
-    caller.send(build() if stream else await trio.to_thread.run_sync(build))
+    caller.send(build() if stream else await ambient.in_thread(build))
     if stream:
         stream.keep_generating()
 
@@ -146,7 +145,7 @@ async def _history(caller: Caller, page: str) -> None:
         caller.say("You have no session yet. /mclawd and a wish starts one.")
     elif caller.has_screens and not page:
         still = replace(session, messages=session.messages.copy())
-        caller.send(await trio.to_thread.run_sync(screens.open_history_book, still, gamedir.redact))
+        caller.send(await ambient.in_thread(screens.open_history_book, still, gamedir.redact))
     else:
         newest_first = session.visible()[::-1]
         shown, footer = page_of(newest_first, page, "history", HISTORY_ENTRIES_A_PAGE)
