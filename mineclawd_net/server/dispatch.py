@@ -10,6 +10,7 @@ import trio
 
 from mineclawd_net.agent.tools.base import OWNER_LEVEL, Requester
 from mineclawd_net.link.connection import LinkClosed
+from mineclawd_net.llm.pacing import TICK_S
 from mineclawd_net.server import lines
 from mineclawd_net.server.access import Access
 from mineclawd_net.server.caller import Caller
@@ -19,7 +20,6 @@ from mineclawd_net.server.peer import Peer, Seat
 from mineclawd_net.server.question import Asking
 from mineclawd_net.server.script_prompts import run_script_prompt
 from mineclawd_net.server.sync import sync_dynamic_content, sync_preferences
-from mineclawd_net.server.ticker import TICK_S
 from mineclawd_net.server.upkeep import keep_helper_current
 from mineclawd_net.text import one_line
 from mineclawd_net.wire import bridge, channels

@@ -51,7 +51,8 @@ class Stream:
 
     def write(self, markdown: str) -> None:
         now = trio.current_time()
-        if now - self._last_sent_at < MIN_GAP_S:
+        # Large pieces would pile up for a tick, and converting them all at once would stall every game.
+        if now - self._last_sent_at < MIN_GAP_S and len(markdown) < DELTA_UNITS:
             self._held.append(markdown)
             self._ticker.call_soon(self.flush)
         else:

@@ -146,6 +146,15 @@ async def test_a_model_that_never_ends_is_cut_off(tmp_path, monkeypatch, kind):
     assert len(json.dumps(stored_histories(rig.root))) < limit
 
 
+async def test_text_that_comes_in_floods_is_not_saved_up_for_the_next_tick(tmp_path, mock_clock):
+    async with playing(tmp_path, model) as rig:
+        rig.steve.type("mclawd stall")
+        await rig.steve.until(Event.DELTA)
+        [request] = rig.game.requests.values()
+        request.view.stream.write("and on\n" * 1_000)
+        assert (await caught_up(rig.steve)).text.count("and on") == 1_000
+
+
 async def test_a_model_that_always_calls_another_tool_is_stopped(tmp_path):
     def always(request):
         return call("execute-command", command=f"say {len(request.results)}")
