@@ -118,7 +118,7 @@ async def _status(caller: Caller, _: str) -> None:
         f"\nGame link: {_way_into(game)}",
         f"\nTerminals: {sum(not peer.is_game_link for peer in game.peers)}",
         f"\nModel: {_line(model)} ({settings.provider})",
-        *(_bullets(f"Running requests: {len(running)}", running) or ["\nRunning requests: 0"]),
+        *(_bullets(f"Running requests: {len(running)}", running) or [Span("\nRunning requests: 0")]),
         Span(f"\n{game.dir.settings.problem}" if game.dir.settings.problem else "", "yellow"),
     )
 
