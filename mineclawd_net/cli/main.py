@@ -14,8 +14,8 @@ from mineclawd_net.text import printable
 EXIT_FAILURE = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
-OBJECTS_BETWEEN_COLLECTIONS = 10_000
-"""At Python's own 700, the collector spends its time on objects that are about to be freed anyway."""
+OBJECTS_BETWEEN_COLLECTIONS = 2_000
+"""At Python's own 700, the collector spends its time on short-lived objects. At 10,000, it pauses for 10 ms."""
 
 # Each module has `add_arguments(parser)` and `run(arguments) -> int`.
 SUBCOMMANDS = {
