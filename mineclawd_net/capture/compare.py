@@ -125,7 +125,7 @@ class _Items:
             case StreamEvent(request_id=request, event=event):
                 self._end_text(place, request)
                 (self._streaming.discard if event == Event.DONE else self._streaming.add)(place)
-        values = self._fields(message) if message else {"body": record.body.hex()}
+        values: dict[str, Any] = self._fields(message) if message else {"body": record.body.hex()}
         if (
             isinstance(message, OpenSessions)
             and place in self._streaming

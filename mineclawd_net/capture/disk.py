@@ -105,7 +105,7 @@ class Watcher:
                 known.before, known.stamp, known.has_data = known.stamp, stamp, True
 
     def _see(self, path: str, read: bool) -> None:
-        if path.endswith(_SKIPPED):
+        if path.endswith(_SKIPPED) or not path.isprintable():
             return
         stamp = _stamp(path)
         with self._lock:

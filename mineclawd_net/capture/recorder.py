@@ -21,6 +21,7 @@ from mineclawd_net.redaction import MASK
 from mineclawd_net.server.service import Options, Server, open_server
 from mineclawd_net.store.settings import SETTINGS
 from mineclawd_net.store.values import URL_SECRET
+from mineclawd_net.text import printable
 from mineclawd_net.wire.frames import Frame
 
 CLOCK_DRIFT_MS = 1_000
@@ -51,7 +52,9 @@ async def open_recorded_server(options: Options, path: Path) -> AsyncIterator[Se
             recorder.writer.redactors = [game.dir.redact for game in server.games]
             for game in server.games:
                 root, (name, secret) = game.dir.root, game.dir.identity
-                recorder.add(records.Game(recorder.now(), roots.index(root), name, str(root), secret))
+                recorder.add(
+                    records.Game(recorder.now(), roots.index(root), name, printable(str(root)), secret)
+                )
             try:
                 yield server
             finally:
@@ -119,7 +122,7 @@ class _Recorder(ambient.Ambient):
                 record.result = msgspec.json.encode(value).decode()
             return value
         except UserError as error:
-            record.error = str(error)
+            record.error = printable(str(error))
             raise
         except trio.Cancelled:
             record.cancelled = True
@@ -149,7 +152,11 @@ class _Recorder(ambient.Ambient):
 
 
 def _ending(error: BaseException) -> tuple[str, str]:
-    return (type(error).__name__, str(error)) if isinstance(error, Exception) else (records.ABANDONED, "")
+    return (
+        (type(error).__name__, printable(str(error)))
+        if isinstance(error, Exception)
+        else (records.ABANDONED, "")
+    )
 
 
 class _Body(httpx.AsyncByteStream):

@@ -119,8 +119,11 @@ class Writer:
         for record in others:
             if isinstance(record, records.Request):
                 self._shortener.shorten(record)
-            if not isinstance(record, records.Drawn):
-                self._mask.fields(record)
+        # MessagePack leaves text and bytes as they are, so one search does for all fields.
+        if self._mask.finds(msgspec.msgpack.encode(others)):
+            for record in others:
+                if not isinstance(record, records.Drawn):
+                    self._mask.fields(record)
         return self._without_held(ready, ended, is_last)
 
     def _learn_from(self, record: Record) -> None:

@@ -49,8 +49,7 @@ class UsageLedger:
 
     async def flush(self) -> None:
         """If this fails, the tokens still count, and the next flush writes them."""
-        if self._changes != self._saved_changes:
-            await self._shared_write()
+        await self._shared_write()
 
     async def _write(self) -> None:
         changes = self._changes

@@ -22,7 +22,7 @@ from tests.capture.test_dissector import SCRIPT
 from tests.support.rig import linked, write_settings
 
 PROGRAM = [sys.executable, "-m", "mineclawd_net"]
-RUNS = 5
+RUNS = 9
 MB = 10**6
 
 
@@ -39,7 +39,6 @@ def tools(request):
 LOADS = {
     "10 streams of 6,000 tokens in a burst": (10, 1, words(6000)),
     "140 tool rounds in one session": (1, 7, tools),
-    "5 streams at 50 tokens/s": (5, 1, words(200, 0.02)),
     "50 streams at 50 tokens/s": (50, 1, words(200, 0.02)),
 }
 
@@ -111,8 +110,11 @@ def time_recording(capture):
         for _ in range(RUNS):
             capture.unlink(missing_ok=True)
             pairs.append((trio.run(serve_cpu, load), trio.run(serve_cpu, load, "--capture", capture)))
-        plain, recorded = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{name}: {plain:.2f} s, recorded {recorded:.2f} s ({recorded / plain - 1:+.0%})")
+        for pick in (min, statistics.median):
+            plain, recorded = map(pick, zip(*pairs, strict=True))
+            print(
+                f"{name}, {pick.__name__}: {plain:.3f} s, recorded {recorded:.3f} s ({recorded / plain - 1:+.0%})"
+            )
         print(f"  replay of its {capture.stat().st_size / MB:.1f} MB:", measure(*PROGRAM, "replay", capture))
 
 
