@@ -1,6 +1,5 @@
 """What a run is given, what it yields, and the tables that are made of that."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -72,7 +71,7 @@ def _row(runs: Sequence[Figure]) -> list[str]:
 
 
 def _shown(value: float, unit: str = "") -> str:
-    decimals = 0 if value >= 20 else 1 if value >= 2 or math.isclose(value, 0) else 2
+    decimals = 0 if value >= 100 else 1 if value >= 10 or unit == "ms" else 2
     return f"{value:,.{decimals}f} {unit}".replace(" x", "x").strip()
 
 

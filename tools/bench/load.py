@@ -19,8 +19,10 @@ THINK_MS = 200
 HISTORY_MESSAGES = 400
 ROUNDS_A_REQUEST = 20
 PROBES = 200
-PROBE_EVERY_S = 0.04
+PROBE_EVERY_S = 0.037
+"""No divisor of a tick, so that the probes meet every moment of one."""
 SETTLE_S = 1.5
+STARTS = 3
 WARM_UP = Order(-1, tokens=300)
 
 
@@ -139,7 +141,7 @@ def rounds(plan: Plan) -> Iterator[Figure]:
 
 
 def first_token(plan: Plan) -> Iterator[Figure]:
-    """New requests keep coming, 25 a second, while the streams run."""
+    """New requests keep coming, 27 a second, while the streams run."""
     running = orders_like(plan.scaled(STREAMS), paced_order(plan))
     probes = orders_like(plan.scaled(PROBES), Order(len(running), 10, RATE, THINK_MS))
     with open_stage() as stage, stage.serve() as server:
@@ -196,7 +198,7 @@ def stop(plan: Plan) -> Iterator[Figure]:
         relay.run(lambda: all(player.updates for player in reversed(players)), typing(players, orders))
         stopped = players[: plan.scaled(PROBES)]
         lines = [
-            (SETTLE_S * plan.scale + number * PROBE_EVERY_S * 0.93, player, "mineclawd stop")
+            (SETTLE_S * plan.scale + number * PROBE_EVERY_S, player, "mineclawd stop")
             for number, player in enumerate(stopped)
         ]
         relay.run(lambda: relay.finished == len(stopped), lines)
@@ -206,19 +208,21 @@ def stop(plan: Plan) -> Iterator[Figure]:
 
 
 def start(plan: Plan) -> Iterator[Figure]:
-    """The second start of each, so that both find their files in the system's cache."""
+    """The two sides take turns. The first start of each only warms the system's cache."""
+    ours, theirs = [], []
     with open_stage() as stage:
-        for _ in range(2):
+        for _ in range(1 + plan.scaled(STARTS)):
             with stage.serve() as server:
                 server.cpu_s()
                 megabytes = server.peak_megabytes()
-        yield Figure("Start to listening", server.start_s * 1e3, "ms")
-        if plan.peer_python:
-            for _ in range(2):
+            ours.append(server.start_s)
+            if plan.peer_python:
                 started_at = time.monotonic()
-                theirs = stage.peer(plan.peer_python, "start") - started_at
-            yield Figure("Start: importing the openai SDK and making a client", theirs * 1e3, "ms")
-            yield Figure("Start: times faster", theirs / server.start_s, "x", at_least(2, 3))
+                theirs.append(stage.peer(plan.peer_python, "start") - started_at)
+    yield Figure("Start to listening", median(ours[1:]) * 1e3, "ms")
+    if theirs:
+        yield Figure("Start: importing the openai SDK and making a client", median(theirs[1:]) * 1e3, "ms")
+        yield Figure("Start: times faster", median(theirs[1:]) / median(ours[1:]), "x", at_least(2, 3))
     yield Figure("Memory, idle with a relay linked", megabytes, "MB", at_most(55, 40))
 
 
