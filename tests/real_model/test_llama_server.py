@@ -16,8 +16,9 @@ import httpx
 import pytest
 
 from mineclawd_net.server.service import Options, open_server
+from mineclawd_net.wire.channels import OpenQuestion, StreamEvent
 from tests.support.programs import require
-from tests.support.rig import Rig, linked, write_settings
+from tests.support.rig import Rig, Transcript, linked, write_settings
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("MINECLAWD_TEST_LLAMA"), reason="set MINECLAWD_TEST_LLAMA=1"
@@ -84,7 +85,12 @@ async def test_a_wish_for_daytime_sets_the_time(endpoint, tmp_path):
     async with open_server(Options([root], port=0)) as server, linked(root) as relay:
         rig = Rig(root, None, server, relay, await relay.join())
         started = time.monotonic()
-        seen = await rig.steve.wish("make it daytime")
+        rig.steve.type("mclawd make it daytime")
+        seen = Transcript()
+        while "DONE" not in seen.shape:
+            seen += await rig.steve.until(lambda message: isinstance(message, StreamEvent | OpenQuestion))
+            if isinstance(seen[-1], OpenQuestion):
+                rig.steve.answer(seen[-1].payload(), None)
         print(f"{time.monotonic() - started:.0f} s", relay.commands, seen.shape, repr(seen.text), seen.error)
         assert relay.commands[0] == "time set day"
         assert seen.shape[0] == "START"

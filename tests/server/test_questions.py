@@ -81,7 +81,7 @@ async def test_silence_is_a_skip_after_a_minute(tmp_path, mock_clock):
         mock_clock.jump(3)
         mock_clock.rate = 1
         await rig.steve.until(Event.DONE)
-    assert rig.results() == ["SKIPPED: The player did not answer within 60 s."]
+    assert rig.results()[0].startswith("SKIPPED: The player did not answer within 60 s.")
 
 
 async def test_a_stop_withdraws_the_question(tmp_path):

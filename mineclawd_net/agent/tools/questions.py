@@ -41,7 +41,7 @@ class AskUserQuestion(Tool, frozen=True):
             case Typed(text):
                 return f"User provided custom response: {text}"
             case Skipped(reason):
-                return f"SKIPPED: {reason}"
+                return f"SKIPPED: {reason} Do not ask again: go on with a safe choice, or finish."
 
     def _clean_options(self) -> list[str]:
         # The client drops blank options, which would shift the index that it answers with.
