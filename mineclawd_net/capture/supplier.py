@@ -1,5 +1,6 @@
 """Stands in for the clock, chance, the web and RCON during a replay. Nothing here reaches a real service."""
 
+import bisect
 import itertools
 import math
 from collections import defaultdict, deque
@@ -20,6 +21,7 @@ from mineclawd_net.errors import UserError
 SAME_WORK_WITHIN_S = 5
 """Recorded work that is further off is not the work at hand: another version may do more, or less."""
 CANCELLED_WITHIN_S = 0.25
+INSTANT_S = 0.0001
 
 T = TypeVar("T")
 _Part: TypeAlias = records.Response | records.Chunk | records.Ended
@@ -74,7 +76,9 @@ class Supplier(ambient.Ambient):
         self._answers: defaultdict[int, _Answer] = defaultdict(lambda: _Answer(now))
         self._work: defaultdict[tuple[Lane, str], deque[records.Worked]] = defaultdict(deque)
         self._gates: dict[int, trio.Event] = {}
+        self._not_before: dict[int, float] = {}
         work = []
+        finished: defaultdict[Lane, list[records.Worked]] = defaultdict(list)
         for record in recording.records:
             if isinstance(record, records.Drawn):
                 self._drawn[(record.game, record.player), len(record.value)].append(record.value)
@@ -86,6 +90,12 @@ class Supplier(ambient.Ambient):
             elif isinstance(record, records.Worked):
                 self._gates[id(record)] = trio.Event()
                 work.append(record)
+                # Work cannot be due while all of an earlier piece for the same player still lies ahead.
+                earlier = finished[record.game, record.player]
+                place = bisect.bisect(earlier, record.started, key=lambda each: each.t)
+                self._not_before[id(record)] = earlier[place - 1].started if place else 0
+                if record.t - record.started > INSTANT_S:
+                    earlier.append(record)
         for record in sorted(work, key=lambda each: each.started):
             self._work[(record.game, record.player), record.name].append(record)
 
@@ -148,9 +158,10 @@ class Supplier(ambient.Ambient):
     def _match(self, candidates: deque[records.Worked], is_needed: bool) -> records.Worked | None:
         while candidates and not is_needed and candidates[0].t < self._now() - SAME_WORK_WITHIN_S:
             candidates.popleft()
-        if candidates and (is_needed or candidates[0].started < self._now() + SAME_WORK_WITHIN_S):
-            return candidates.popleft()
-        return None
+        if not candidates:
+            return None
+        due = max(self._not_before[id(candidates[0])], candidates[0].started - SAME_WORK_WITHIN_S)
+        return candidates.popleft() if is_needed or due <= self._now() else None
 
 
 def _result_of(recorded: records.Worked | None, kind: type[T]) -> T:

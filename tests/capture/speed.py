@@ -112,9 +112,8 @@ def time_recording(capture):
             pairs.append((trio.run(serve_cpu, load), trio.run(serve_cpu, load, "--capture", capture)))
         for pick in (min, statistics.median):
             plain, recorded = map(pick, zip(*pairs, strict=True))
-            print(
-                f"{name}, {pick.__name__}: {plain:.3f} s, recorded {recorded:.3f} s ({recorded / plain - 1:+.0%})"
-            )
+            more = recorded / plain - 1
+            print(f"{name}, {pick.__name__}: {plain:.3f} s, recorded {recorded:.3f} s ({more:+.0%})")
         print(f"  replay of its {capture.stat().st_size / MB:.1f} MB:", measure(*PROGRAM, "replay", capture))
 
 
