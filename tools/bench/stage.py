@@ -1,11 +1,13 @@
 """The processes of one run: the model service, the real `serve`, and a peer."""
 
+import atexit
 import datetime
 import http.client
 import ipaddress
 import json
 import os
 import re
+import shutil
 import ssl
 import subprocess
 import sys
@@ -14,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import msgspec
@@ -119,12 +121,19 @@ class Stage:
 
 @contextmanager
 def open_stage(*, tls: bool = False) -> Iterator[Stage]:
-    with TemporaryDirectory(prefix="mineclawd-bench-") as name:
-        pem = _write_certificate(Path(name, "service.pem")) if tls else None
-        command = [sys.executable, "-m", "tools.bench.service", str(pem or "")]
-        with _running(command, stdout=subprocess.PIPE) as service:
-            assert service.stdout
-            yield Stage(Path(name), int(service.stdout.readline()), pem)
+    folder = new_folder()
+    pem = _write_certificate(folder / "service.pem") if tls else None
+    command = [sys.executable, "-m", "tools.bench.service", str(pem or "")]
+    with _running(command, stdout=subprocess.PIPE) as service:
+        assert service.stdout
+        yield Stage(folder, int(service.stdout.readline()), pem)
+
+
+def new_folder() -> Path:
+    """It is deleted at exit. On ext4, deleting many files makes creating others slow for a while."""
+    name = mkdtemp(prefix="mineclawd-bench-")
+    atexit.register(shutil.rmtree, name)
+    return Path(name)
 
 
 def output_of(command: Sequence[str], **options: Any) -> bytes:
