@@ -1,4 +1,4 @@
-"""The figures in docs/captures.md. It needs Linux, tshark and 1 GB of temporary space, and takes minutes.
+"""Figures for docs/performance.md. It needs Linux, tshark and 1 GB of temporary space, and takes minutes.
 
 python -m tests.capture.speed [record] [decode]
 """
