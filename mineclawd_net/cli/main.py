@@ -15,7 +15,7 @@ EXIT_FAILURE = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 2_000
-"""At Python's own 700, the collector spends its time on short-lived objects. At 10,000, it pauses for 10 ms."""
+"""At Python's own 700, the collector wastes time on short-lived objects. At 10,000, it pauses for 10 ms."""
 
 # Each module has `add_arguments(parser)` and `run(arguments) -> int`.
 SUBCOMMANDS = {
