@@ -1,5 +1,6 @@
 """Settings for the whole suite."""
 
+import logging
 import os
 
 import pytest
@@ -17,3 +18,13 @@ def _no_real_keys(monkeypatch):
     for name in list(os.environ):
         if name.startswith("MINECLAWD_") and name.endswith("_KEY"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was():
+    """A command that is run in this process sets up the log for good."""
+    logger = logging.getLogger("mineclawd_net")
+    handlers, level = logger.handlers, logger.level
+    yield
+    logger.handlers = handlers
+    logger.setLevel(level)

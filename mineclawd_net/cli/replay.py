@@ -13,8 +13,8 @@ from mineclawd_net.capture.reading import open_capture, read_events
 from mineclawd_net.capture.recording import Recording, check_size
 from mineclawd_net.capture.replay import replay
 from mineclawd_net.capture.selection import Selection
-from mineclawd_net.cli.logs import log_to_stderr
 from mineclawd_net.errors import UsageError
+from mineclawd_net.logs import log_to_stderr
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

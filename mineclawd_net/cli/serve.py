@@ -10,8 +10,8 @@ from pathlib import Path
 
 import trio
 
-from mineclawd_net.cli.logs import log_to_stderr
 from mineclawd_net.errors import UserError
+from mineclawd_net.logs import log_to_stderr
 from mineclawd_net.server.game import Game
 from mineclawd_net.server.service import DEFAULT_HOST, DEFAULT_PORT, Options, open_server
 from mineclawd_net.server.upkeep import watch_settings

@@ -9,8 +9,8 @@ from pathlib import Path
 import trio
 from rich.text import Text
 
-from mineclawd_net.cli.logs import log_to_stderr
 from mineclawd_net.client import Client, connect
+from mineclawd_net.logs import log_to_stderr
 from mineclawd_net.practice import world as practice
 from mineclawd_net.practice.sights import Packets, PacketTap, world_panels
 from mineclawd_net.server.service import Options, open_server

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import trio
 
-from mineclawd_net.cli.logs import log_to_stderr
 from mineclawd_net.client import Client, connect
 from mineclawd_net.errors import UserError
+from mineclawd_net.logs import log_to_stderr
 from mineclawd_net.server.game import Game
 from mineclawd_net.server.service import Options, Server, open_server
 from mineclawd_net.store.files import StoreError

@@ -5,8 +5,8 @@ import logging
 
 import pytest
 
-from mineclawd_net.cli.logs import SafeFormatter
 from mineclawd_net.client import NIL
+from mineclawd_net.logs import SafeFormatter
 from mineclawd_net.practice.http import serve_http
 from mineclawd_net.practice.model import call, fail, say, stall
 from mineclawd_net.wire.bridge import Chat, Result, ScriptPrompt, Status
