@@ -44,7 +44,8 @@ class Agent:
         context = job.context()
         guards = Guards(context.settings.tool_call_limit if context.settings.limit_tool_calls else None)
         self._set_system_prompt(context, catalog.offered(context))
-        if wish:
+        # A session that was made for this wish already holds it.
+        if wish and wish not in job.session.messages[-1:]:
             job.write_history(len(job.session.messages), [wish])
         await job.save()
         self._whereabouts = await self._find_player()

@@ -33,7 +33,12 @@ _COMMAND = re.compile(r"mclawd|mineclawd(?:\s+config\s+(\S+)(.*))?", re.IGNORECA
 _NAME_AND_WORD = re.compile(r"(?<=\s)([\w-]{3,30})\s+(?=([\w-]{20,}))", re.ASCII)
 _UNQUOTED_WORD = re.compile(r"[^\s\"'*]+")
 _PROPERTIES = ("level-name", "server-ip", "enable-rcon", "rcon.port")
-_MODEL_TEXT = re.compile(rb'"(?:content|text|arguments|reasoning\w*+)": ?"([^"\\]*+(?:\\.[^"\\]*+)*+)"')
+# The string of a member named content, text, arguments, reasoning or reasoning_content. Looking for the
+# colon first, and then back at the name, takes half the time.
+_MODEL_TEXT = re.compile(
+    rb':(?<=[tsg]":)(?:(?<=content":)|(?<="text":)|(?<="arguments":)|(?<="reasoning":))'
+    rb' ?"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
+)
 
 
 class Mask:
@@ -62,7 +67,7 @@ class Mask:
         return self._stand_ins[secret]
 
     def finds(self, data: bytes) -> bool:
-        return any(form in data for form in self.forms)
+        return any(map(data.__contains__, self.forms))
 
     def __call__(self, data: bytes) -> bytes:
         for form, stand_in in self.forms.items():
@@ -179,7 +184,7 @@ class BodyMask:
             return []
         if self._is_compressed:
             self._mask_compressed(raw)
-        elif self._mask.finds(raw + b"\n" + text):
+        elif self._mask.finds(raw) or self._mask.finds(text):
             masked = self._overwrite(raw, self._mask(text)[len(self._text_before) :])
             sizes = [len(chunk.data) for chunk in self.held]
             self._refill(masked[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True))

@@ -158,7 +158,7 @@ class Writer:
 
 
 def _framed(time: float, link: int, frame: bytes) -> Framed:
-    _, at = varint_at(frame, 0)
+    at = 1 if frame[0] < 0x80 else varint_at(frame, 0)[1]
     body_at = at + 17 + frame[at + 16]
     player, channel = _header(frame[at:body_at])
     body = frame[body_at:]

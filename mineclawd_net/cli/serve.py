@@ -16,7 +16,7 @@ from mineclawd_net.server.game import Game
 from mineclawd_net.server.service import DEFAULT_HOST, DEFAULT_PORT, Options, open_server
 from mineclawd_net.server.upkeep import watch_settings
 
-THREAD_SLICE_S = 0.0005
+THREAD_SLICE_S = 0.001
 """While a thread computes, the streams wait this long after each system call. Python's own is 5 ms."""
 
 log = logging.getLogger(__name__)

@@ -17,6 +17,7 @@ from mineclawd_net.llm.provider import Provider
 from mineclawd_net.llm.receiving import Attempt
 from mineclawd_net.llm.transport import Lines
 from mineclawd_net.llm.vertex import Vertex
+from mineclawd_net.tasks import joined
 
 MAX_RETRIES = 2
 RETRY_STEP_S = 1.5
@@ -73,8 +74,9 @@ class ModelClient:
             attempt = Attempt(reader, on_text, model.timeout_s, self._ticker)
             request = provider.request(system, history, tools, live=on_text is not None)
             try:
-                async with self._lines.lend(request.url) as line:
-                    await attempt.run(line, request)
+                # A task of its own, since each read would otherwise resume all of the caller's frames too.
+                async with self._lines.lend(request.url) as line, joined() as task:
+                    task.start_soon(attempt.run, line, request)
                 return reader.turn(len(request.content), history)
             except Fault as fault:
                 provider.learn(fault)

@@ -1,6 +1,7 @@
 """The game tick on which streams are read."""
 
 import itertools
+from collections.abc import Awaitable
 
 import trio
 
@@ -20,10 +21,10 @@ class Phase:
         self._offset_s = offset_s
         self._next: trio.Event | None = None
 
-    async def wait(self) -> None:
-        if self._next is not None:
-            await self._next.wait()
-            return
+    def wait(self) -> Awaitable[None]:
+        return self._keep_time() if self._next is None else self._next.wait()
+
+    async def _keep_time(self) -> None:
         self._next = tick = trio.Event()
         try:
             await trio.sleep(

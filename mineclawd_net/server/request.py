@@ -39,12 +39,13 @@ def check_ready(caller: Caller) -> None:
 
 
 class Request:
-    def __init__(self, caller: Caller, session: Session, wish: str, *, is_in_view: bool = True) -> None:
+    def __init__(self, caller: Caller, session: Session, prompt: Prompt, *, is_in_view: bool = True) -> None:
         """`is_in_view` if the overlay shows this session. Another's id in START would wipe it."""
         game, requester = caller.game, caller.requester
         request_id = ambient.random_uuid()
         self.caller = caller
-        self.wish = game.dir.redact(wish)
+        self.wish = prompt.text
+        self._prompt = prompt
         self.started_at = trio.current_time()
         self._key = caller.owner if session.id else request_id
         # A one-shot must not take the overlay from a request that is using it.
@@ -66,7 +67,7 @@ class Request:
         if game.is_closing:
             raise UserError(SHUTTING_DOWN)
         game.requests[self._key] = self
-        game.spawn(partial(self._run, None if resume else Prompt(self.wish)))
+        game.spawn(partial(self._run, None if resume else self._prompt))
         self.view.start()
 
     def cancel(self, because: str = STOPPED) -> None:

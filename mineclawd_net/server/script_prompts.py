@@ -5,6 +5,7 @@ from uuid import UUID
 
 from mineclawd_net.agent.tools.base import OPERATOR_LEVEL, Requester
 from mineclawd_net.errors import UserError
+from mineclawd_net.llm.messages import Prompt
 from mineclawd_net.server import lines
 from mineclawd_net.server.caller import Caller
 from mineclawd_net.server.game import Game
@@ -58,4 +59,4 @@ async def _start(caller: Caller, reference: str, wish: str) -> None:
     if sum(request.caller.requester.is_script for request in game.requests.values()) >= MAX_SCRIPT_REQUESTS:
         raise UserError(f"Scripts may have only {MAX_SCRIPT_REQUESTS} requests running at a time.")
     check_ready(caller)
-    Request(caller, session, wish, is_in_view=is_in_view).start()
+    Request(caller, session, Prompt(game.dir.redact(wish)), is_in_view=is_in_view).start()

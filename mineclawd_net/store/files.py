@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import random
 import re
 import stat
 import sys
@@ -58,7 +59,7 @@ def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> Stamp:
             old = _status(path)
         if old is None:
             _make_folder(path.parent)
-        temp = path.with_name(f".{os.urandom(6).hex()}{TEMP_SUFFIX}")
+        temp = path.with_name(f".{random.getrandbits(48):012x}{TEMP_SUFFIX}")
         try:
             stamp = _write_new(temp, data, mode, old)
             _replace(temp, path)

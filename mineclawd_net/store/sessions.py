@@ -1,6 +1,7 @@
 """Every owner's sessions. Whatever is done for one owner happens in the order asked for."""
 
 import dataclasses
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -9,12 +10,13 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mineclawd_net import ambient
 from mineclawd_net.errors import UserError
-from mineclawd_net.llm.messages import Reply
+from mineclawd_net.llm.messages import Message, Reply
 from mineclawd_net.store import files
 from mineclawd_net.store.ordering import Turns
 from mineclawd_net.store.session import Session, SessionInfo, clean_title
 from mineclawd_net.store.session_file import SessionFile
 from mineclawd_net.store.session_folder import SessionFolder
+from mineclawd_net.store.settings import Provider
 
 ID_DIGITS = 4
 MAX_ID_TRIES = 256
@@ -33,12 +35,13 @@ class Sessions:
         self._files: WeakKeyDictionary[Session, SessionFile] = WeakKeyDictionary()
         self._recent: dict[Path, Session] = {}
 
-    async def create(self, owner: str) -> Session:
-        """A new, empty session, saved and made the active one."""
+    async def create(self, owner: str, *messages: Message, provider: Provider = "openai") -> Session:
+        """A new session, saved and made the active one."""
         folder = self._folder(owner)
         async with self._turns.take(folder.path.name):
             now = ambient.now_ms()
             session = Session(owner, self._free_id(folder), created_at=now, updated_at=now)
+            session.messages, session.provider = list(messages), provider
             file = SessionFile(folder.path / f"{session.id}.json")
             await ambient.in_thread(_write_and_activate, folder, file, session)
             self._hold(session, file)
@@ -48,6 +51,8 @@ class Sessions:
         """If the pointer is missing or leads nowhere, the newest session becomes the active one."""
         folder = self._folder(owner)
         async with self._turns.take(folder.path.name):
+            if not os.path.lexists(folder.path):
+                return None
             wanted = await ambient.in_thread(folder.pointer)
             session = await self._open(owner, folder, wanted, lambda id_: id_ == wanted) if wanted else None
             if session is None and (session := await self._open(owner, folder, "", lambda _: True)):

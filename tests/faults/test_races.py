@@ -24,8 +24,8 @@ def after_each_call(owner, name, action):
     """Make the async method do `action` just before it returns, which no timing could be relied on for."""
     real = getattr(owner, name)
 
-    async def method(*arguments):
-        result = await real(*arguments)
+    async def method(*arguments, **options):
+        result = await real(*arguments, **options)
         await action(*arguments)
         return result
 

@@ -6,6 +6,7 @@ from mineclawd_net import ambient
 from mineclawd_net.agent import policy
 from mineclawd_net.agent.tools.base import OWNER_LEVEL
 from mineclawd_net.errors import UserError
+from mineclawd_net.llm.messages import Prompt
 from mineclawd_net.server.caller import Caller
 from mineclawd_net.server.commands.base import Subcommand, fixed, require_idle
 from mineclawd_net.server.question import Asking
@@ -15,9 +16,14 @@ from mineclawd_net.server.request import Request, check_ready
 async def _prompt(caller: Caller, wish: str) -> None:
     require_idle(caller)
     check_ready(caller)
-    sessions = caller.game.dir.sessions
-    session = await sessions.active(caller.owner) or await sessions.create(caller.owner)
-    Request(caller, session, wish).start()
+    gamedir = caller.game.dir
+    prompt = Prompt(gamedir.redact(wish))
+    session = await gamedir.sessions.active(caller.owner)
+    if session is None:
+        session = await gamedir.sessions.create(
+            caller.owner, prompt, provider=gamedir.settings.current().provider
+        )
+    Request(caller, session, prompt).start()
 
 
 async def _stop(caller: Caller, whose: str) -> None:
@@ -53,7 +59,7 @@ async def _retry(caller: Caller, token: str) -> None:
     if ambient.now_ms() > retry.expires_at:
         raise UserError("That retry token has expired. Send the prompt again.")
     check_ready(caller)
-    Request(caller, session, retry.prompt).start(resume=retry.resume)
+    Request(caller, session, Prompt(retry.prompt)).start(resume=retry.resume)
 
 
 async def _retry_tokens(caller: Caller, typed: str) -> Iterable[str]:
