@@ -1,14 +1,49 @@
-"""Each round sends the model the whole history again. A capture holds only what differs from the last."""
+"""What a capture need not hold twice: the history in each request, and the opening of each streamed event."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 
 from mineclawd_net.capture.lanes import Lane
-from mineclawd_net.capture.masking import Mask
-from mineclawd_net.capture.records import Request
+from mineclawd_net.capture.masking import MODEL_TEXT, Mask
+from mineclawd_net.capture.records import MAX_OPENING_BYTES, MAX_OPENINGS_IN_A_CHUNK, OPENING, Chunk, Request
 
 MIN_BASE_BYTES = 4_096
 """A smaller request, as for a title, must not take the history's place."""
 MAX_KEPT_BYTES = 32 * 1024 * 1024
+CHUNKS_SEARCHED_FOR_AN_OPENING = 4
+
+# It stops short of the name of the event's text, by which the mask finds that text.
+_OPENING = re.compile(
+    rb'^data: \{[^\n]{32,%d}?\{(?="(?:content|text|role|parts)")' % (MAX_OPENING_BYTES - 8), re.M
+)
+
+
+class Abridger:
+    """For one response. Most of an event is the same ids and names as in the one before."""
+
+    def __init__(self, mask: Mask, is_compressed: bool) -> None:
+        self._mask = mask
+        self._opening = b""
+        self._searches_left = 0 if is_compressed else CHUNKS_SEARCHED_FOR_AN_OPENING
+
+    def abridge(self, chunks: Iterable[Chunk]) -> None:
+        for chunk in chunks:
+            if self._searches_left:
+                self._search(chunk)
+            if not self._opening:
+                continue
+            if OPENING in chunk.data:
+                self._opening = chunk.opening = b""
+            else:
+                # `replace` would search twice.
+                chunk.data = OPENING.join(chunk.data.split(self._opening, MAX_OPENINGS_IN_A_CHUNK))
+
+    def _search(self, chunk: Chunk) -> None:
+        self._searches_left -= 1
+        found = _OPENING.search(chunk.data)
+        if found and not self._mask.finds(found[0]) and not MODEL_TEXT.search(found[0]):
+            self._opening = chunk.opening = found[0]
+            self._searches_left = 0
 
 
 class Shortener:

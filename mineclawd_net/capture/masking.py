@@ -35,7 +35,7 @@ _UNQUOTED_WORD = re.compile(r"[^\s\"'*]+")
 _PROPERTIES = ("level-name", "server-ip", "enable-rcon", "rcon.port")
 # The string of a member named content, text, arguments, reasoning or reasoning_content. Looking for the
 # colon first, and then back at the name, takes half the time.
-_MODEL_TEXT = re.compile(
+MODEL_TEXT = re.compile(
     rb':(?<=[tsg]":)(?:(?<=content":)|(?<="text":)|(?<="arguments":)|(?<="reasoning":))'
     rb' ?"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
 )
@@ -179,7 +179,7 @@ class BodyMask:
         if not (is_over or (self.held and self.held[-1].data.endswith(b"\n") and not self._is_compressed)):
             return []
         raw = b"".join([chunk.data for chunk in self.held])
-        text = self._text_before + b"".join(_MODEL_TEXT.findall(raw))
+        text = self._text_before + b"".join(MODEL_TEXT.findall(raw))
         if not is_over and self._mask.may_go_on(text):
             return []
         if self._is_compressed:
@@ -193,7 +193,7 @@ class BodyMask:
 
     def _overwrite(self, raw: bytes, text: bytes) -> bytes:
         masked, at = bytearray(raw), 0
-        for piece in _MODEL_TEXT.finditer(raw):
+        for piece in MODEL_TEXT.finditer(raw):
             masked[piece.start(1) : piece.end(1)] = text[at : (at := at + len(piece[1]))]
         return self._mask(bytes(masked))
 

@@ -25,7 +25,11 @@ class Recording:
         check_size(file)
         self.header = header
         self.records: list[Record] = []
+        chunk_bytes = 0
         for record in records.read_records(file):
+            if isinstance(record, records.Chunk):
+                chunk_bytes += len(record.data)
+                _refuse_over_limit(chunk_bytes)
             if not isinstance(record, records.Unreadable):
                 self.records.append(record)
             elif not record.cut:
@@ -77,5 +81,9 @@ class Recording:
 
 
 def check_size(file: io.BufferedReader) -> None:
-    if os.fstat(file.fileno()).st_size > MAX_BYTES:
+    _refuse_over_limit(os.fstat(file.fileno()).st_size)
+
+
+def _refuse_over_limit(size: int) -> None:
+    if size > MAX_BYTES:
         raise UsageError(f"A capture of over {MAX_BYTES >> 30} GB is too large to replay.")

@@ -12,6 +12,10 @@ from mineclawd_net.wire.frames import NIL
 
 VERSION = 1
 MAX_LINE_BYTES = 48 * 1024 * 1024
+OPENING = b"\xff"
+"""No UTF-8 text holds this byte."""
+MAX_OPENING_BYTES = 256
+MAX_OPENINGS_IN_A_CHUNK = 10_000
 
 _Seconds = Annotated[float, Meta(ge=0, le=10**9)]
 _Millis = Annotated[int, Meta(ge=0, le=10**14)]
@@ -111,6 +115,8 @@ class Response(_Record, tag="response"):
 class Chunk(_Record, tag="chunk"):
     id: int
     data: bytes
+    opening: Annotated[bytes, Meta(max_length=MAX_OPENING_BYTES)] | None = None
+    """From this chunk on, each `OPENING` in the response stands for this, unless it is empty."""
 
 
 class Ended(_Record, tag="ended"):
@@ -185,15 +191,27 @@ def read_records(file: IO[bytes]) -> Iterator[Record | Unreadable]:
     """The lines after the header. Blank ones, and those of a type that a later program added, are skipped."""
     decode = msgspec.json.Decoder(Record).decode
     number = 1
+    openings: dict[int, bytes] = {}
     while line := file.readline(MAX_LINE_BYTES):
         number += 1
         try:
-            yield decode(line)
+            yield _expanded(decode(line), openings)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             if len(line) == MAX_LINE_BYTES:
                 raise UsageError(f"Line {number:,} is longer than {MAX_LINE_BYTES:,} bytes.") from None
             if line.strip() and not _is_of_unknown_type(line):
                 yield Unreadable(number, cut=not line.endswith(b"\n"))
+
+
+def _expanded(record: Record, openings: dict[int, bytes]) -> Record:
+    if type(record) is Chunk:
+        if record.opening is not None:
+            openings[record.id] = record.opening
+        if opening := openings.get(record.id):
+            record.data = record.data.replace(OPENING, opening, MAX_OPENINGS_IN_A_CHUNK)
+    elif type(record) is Ended:
+        openings.pop(record.id, None)
+    return record
 
 
 def _is_of_unknown_type(line: bytes) -> bool:

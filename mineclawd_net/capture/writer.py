@@ -14,7 +14,7 @@ from uuid import UUID
 import msgspec
 
 from mineclawd_net.capture import records
-from mineclawd_net.capture.bodies import Shortener
+from mineclawd_net.capture.bodies import Abridger, Shortener
 from mineclawd_net.capture.framing import varint_at
 from mineclawd_net.capture.masking import BodyMask, Mask
 from mineclawd_net.capture.records import Chunk, Framed, Record
@@ -25,7 +25,7 @@ from mineclawd_net.wire import bridge
 from mineclawd_net.wire.errors import ProtocolError
 from mineclawd_net.wire.frames import MESSAGES, Frame
 
-FLUSH_EVERY_S = 0.2
+FLUSH_EVERY_S = 0.5
 """A crash loses no more than this."""
 MAX_QUEUED_BYTES = 256 * 1024 * 1024
 RECORD_OVERHEAD_BYTES = 200
@@ -54,6 +54,7 @@ class Writer:
         self._mask = mask
         self._shortener = Shortener(mask)
         self._responses: dict[int, BodyMask] = {}
+        self._abridgers: dict[int, Abridger] = {}
         self._queue: deque[Record | Sent] = deque()
         self._queued_bytes = 0
         self._failed = False
@@ -141,6 +142,7 @@ class Writer:
             case records.Response():
                 is_compressed = record.headers.get("content-encoding", "identity") != "identity"
                 self._responses[record.id] = BodyMask(self._mask, is_compressed)
+                self._abridgers[record.id] = Abridger(self._mask, is_compressed)
 
     def _without_held(self, batch: list[Record], ended: set[int], is_last: bool) -> list[Record]:
         """Chunks that must wait leave the batch, and those that have waited go in front of it."""
@@ -148,12 +150,13 @@ class Writer:
         held = set()
         for number, response in list(self._responses.items()):
             is_over = is_last or number in ended
+            self._abridgers[number].abridge(response.held[response.waited :])
             if not (released := response.release(is_over)):
                 held.add(number)
             late += released[: response.waited]
             response.waited = len(response.held)
             if is_over:
-                del self._responses[number]
+                del self._responses[number], self._abridgers[number]
         return [*late, *(each for each in batch if type(each) is not Chunk or each.id not in held)]
 
 

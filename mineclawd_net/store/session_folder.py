@@ -40,6 +40,9 @@ class SessionFolder:
         self.path = path
         self._notices = notices
 
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
     def files_named(self, session_id: str) -> list[Path]:
         """The files that go by that id, in either layout. Only a plain id ever becomes a path."""
         if not _PLAIN_ID.fullmatch(session_id) or f"{session_id}.json" == POINTER:

@@ -1,7 +1,6 @@
 """Every owner's sessions. Whatever is done for one owner happens in the order asked for."""
 
 import dataclasses
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -51,7 +50,7 @@ class Sessions:
         """If the pointer is missing or leads nowhere, the newest session becomes the active one."""
         folder = self._folder(owner)
         async with self._turns.take(folder.path.name):
-            if not os.path.lexists(folder.path):
+            if not folder.exists():
                 return None
             wanted = await ambient.in_thread(folder.pointer)
             session = await self._open(owner, folder, wanted, lambda id_: id_ == wanted) if wanted else None

@@ -15,10 +15,11 @@ import trio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mineclawd_net.capture import writer
+from mineclawd_net.capture import records, writer
 from mineclawd_net.capture.bodies import Shortener, whole_body
 from mineclawd_net.capture.masking import BodyMask, Mask
 from mineclawd_net.capture.records import Chunk, Request
+from mineclawd_net.capture.writer import Writer
 from mineclawd_net.cli.main import main
 from mineclawd_net.errors import UsageError
 from mineclawd_net.practice.model import fail, say
@@ -44,7 +45,9 @@ SECRETS = {
 def everything_in(capture):
     """The file's text, its binary fields, and the text of the model's events joined up."""
     lines = [json.loads(line) for line in capture.read_bytes().splitlines()]
-    fields = b"".join(base64.b64decode(line.get(key, "")) for line in lines for key in ("body", "data"))
+    fields = b"".join(
+        base64.b64decode(line.get(key, "")) for line in lines for key in ("body", "data", "opening")
+    )
     chunks = b"".join(base64.b64decode(line["data"]) for line in lines if line["type"] == "chunk")
     return capture.read_bytes() + fields + b"".join(re.findall(rb'"(?:content|text)":"(.*?)"', chunks))
 
@@ -187,3 +190,23 @@ async def test_a_killed_serve_leaves_a_capture_that_replays(tmp_path):
         await server.wait()
     replayed = await trio.run_process([*program, "replay", capture], capture_stdout=True)
     assert b"up to where the capture is cut off" in replayed.stdout
+
+
+@pytest.mark.parametrize("odd", [b"", b"\xff"], ids=["text", "a stray byte"])
+def test_events_are_stored_without_their_repeated_opening_and_read_back_whole(tmp_path, odd):
+    key, path = "sk-0123456789abcdefghij", tmp_path / "capture.jsonl"
+    event = b'data: {"id":"chatcmpl-%b","choices":[{"delta":{"content":"%%b"}}]}\n\n' % (b"7" * 150)
+    texts = [*[b"word"] * 200, key[:9].encode(), key[9:].encode(), odd, b"end"]
+    mask = Mask()
+    stand_in = mask.learn(key)
+    writer = Writer(path, records.Header(version=records.VERSION), mask)
+    writer.add(records.Response(0, 1, 200))
+    for text in texts:
+        writer.add(Chunk(0, 1, event % text))
+    writer.close()
+    texts[200:202] = stand_in[:9].encode(), stand_in[9:].encode()
+    with path.open("rb") as file:
+        records.read_header(file)
+        read = [each.data for each in records.read_records(file) if isinstance(each, Chunk)]
+    assert read == [event % text for text in texts]
+    assert path.stat().st_size < sum(map(len, read)) / 2

@@ -11,7 +11,7 @@ from mineclawd_net.wire.channels import ClientReady, Event, StreamEvent
 from tests.capture import pcaps
 from tools.bench import samples
 from tools.bench.answers import tokens
-from tools.bench.figures import Figure, Plan
+from tools.bench.figures import Figure, Plan, at_most
 from tools.bench.load import STREAMS, cpu_to_serve, orders_like, paced_order
 from tools.bench.relay import Broken, player_id
 from tools.bench.stage import CHECKOUT, PROGRAM, output_of, seconds_to_run
@@ -30,7 +30,9 @@ def recording(plan: Plan) -> Iterator[Figure]:
             for verb in ("replay", "decode"):
                 took = seconds_to_run(*PROGRAM, verb, capture)
                 yield Figure(f"`{verb}` of a capture", took * 1e3, "ms", column=f"Time, {size}")
-    yield Figure("CPU while recording: times the usual", used / cpu_to_serve(orders)[0], "x")
+    yield Figure(
+        "CPU while recording: times the usual", used / cpu_to_serve(orders)[0], "x", at_most(1.15, 1.15)
+    )
 
 
 def decode(plan: Plan) -> Iterator[Figure]:
