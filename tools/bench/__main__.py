@@ -9,11 +9,12 @@ from pathlib import Path
 
 from tools.bench import load, programs, wide
 from tools.bench.figures import Figure, Plan, tables
+from tools.bench.gigabyte import gigabyte
 from tools.bench.relay import Broken
 from tools.bench.stage import output_of
 
 PARTS = {"load": load.RUNS, "wide": (*wide.RUNS, *programs.RUNS)}
-RUNS = {run.__name__.replace("_", "-"): run for runs in PARTS.values() for run in runs}
+RUNS = {run.__name__.replace("_", "-"): run for runs in (*PARTS.values(), [gigabyte]) for run in runs}
 _PEER_VERSIONS = """
 from importlib.metadata import version
 print(f"openai {version('openai')}, openai-agents {version('openai-agents')}")
@@ -61,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="*",
         type=_row,
         metavar="ROW",
-        help=f"any of {', '.join([*PARTS, *RUNS])} (default: all)",
+        help=f"any of {', '.join([*PARTS, *RUNS])} (default: all but gigabyte)",
     )
     add("--runs", type=int, default=3, choices=range(1, 10), metavar="N", help="default: %(default)s")
     add("--scale", type=float, default=1, help="below 1, shrinks every size, to try the harness")

@@ -10,15 +10,16 @@ from mineclawd_net.wire.bridge import Call, Command, Join, Result
 from mineclawd_net.wire.channels import ClientReady, Event, StreamEvent
 from tests.capture import pcaps
 from tools.bench import samples
-from tools.bench.answers import tokens
+from tools.bench.answers import Order, tokens
 from tools.bench.figures import Figure, Plan, at_most
-from tools.bench.load import STREAMS, cpu_to_serve, orders_like, paced_order
+from tools.bench.load import BURST_TOKENS, ROUNDS_A_REQUEST, STREAMS, cpu_to_serve, orders_like, paced_order
 from tools.bench.relay import Broken, player_id
 from tools.bench.stage import CHECKOUT, PROGRAM, output_of, seconds_to_run
 from tools.bench.wide import SIZES
 
 PCAP_REQUESTS = 500
 UPDATES_A_REQUEST = 200
+LITTLE_MORE = at_most(1.15, 1.15)
 
 
 def recording(plan: Plan) -> Iterator[Figure]:
@@ -31,8 +32,16 @@ def recording(plan: Plan) -> Iterator[Figure]:
                 took = seconds_to_run(*PROGRAM, verb, capture)
                 yield Figure(f"`{verb}` of a capture", took * 1e3, "ms", column=f"Time, {size}")
     yield Figure(
-        "CPU while recording: times the usual", used / cpu_to_serve(orders)[0], "x", at_most(1.15, 1.15)
+        "CPU while recording paced streams: times the usual", used / cpu_to_serve(orders)[0], "x", LITTLE_MORE
     )
+    rounds = orders_like(plan.scaled(10), Order(0, tokens=20, rounds=plan.scaled(ROUNDS_A_REQUEST)))
+    burst = orders_like(plan.scaled(STREAMS), Order(0, plan.scaled(BURST_TOKENS)))
+    for name, orders in (("tool rounds", rounds), ("a burst", burst)):
+        with TemporaryDirectory() as folder:
+            used, _ = cpu_to_serve(orders, "--capture", str(Path(folder, "run.capture")))
+        yield Figure(
+            f"CPU while recording {name}: times the usual", used / cpu_to_serve(orders)[0], "x", LITTLE_MORE
+        )
 
 
 def decode(plan: Plan) -> Iterator[Figure]:

@@ -58,8 +58,7 @@ class Server:
         raise Broken("the server never came to rest")
 
     def peak_megabytes(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        return peak_megabytes(self.pid)
 
 
 @dataclass
@@ -127,6 +126,12 @@ def open_stage(*, tls: bool = False) -> Iterator[Stage]:
     with _running(command, stdout=subprocess.PIPE) as service:
         assert service.stdout
         yield Stage(folder, int(service.stdout.readline()), pem)
+
+
+def peak_megabytes(pid: int) -> float:
+    """0 once the process has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0
 
 
 def new_folder() -> Path:
