@@ -37,7 +37,7 @@ def _listen() -> None:
     """A hook cannot be removed, so there is one, which does nothing where no `watcher` is set."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _EVENTS and (current := watcher.get()):
+        if event in _EVENTS and (current := watcher.get()) and not _is_part_of_a_save(event, arguments):
             token = watcher.set(None)
             try:
                 current.notice(event, arguments)
@@ -45,6 +45,11 @@ def _listen() -> None:
                 watcher.reset(token)
 
     sys.addaudithook(hook)
+
+
+def _is_part_of_a_save(event: str, arguments: tuple[Any, ...]) -> bool:
+    """Of a save's three events, only the rename matters."""
+    return event == "open" and bool(arguments[2] & (os.O_EXCL | files.FOLDER_ONLY))
 
 
 @dataclass

@@ -13,6 +13,7 @@ import trio
 
 from mineclawd_net import __version__, ambient
 from mineclawd_net.capture import disk, lanes, records
+from mineclawd_net.capture.lines import LineEncoder
 from mineclawd_net.capture.masking import Mask
 from mineclawd_net.capture.writer import Writer
 from mineclawd_net.errors import UserError
@@ -49,7 +50,7 @@ async def open_recorded_server(options: Options, path: Path) -> AsyncIterator[Se
     try:
         async with open_server(options, recorder.tap) as server:
             watcher.serving()
-            recorder.writer.redactors = [game.dir.redact for game in server.games]
+            recorder.encoder.redactors = [game.dir.redact for game in server.games]
             for game in server.games:
                 root, (name, secret) = game.dir.root, game.dir.identity
                 recorder.add(
@@ -86,7 +87,8 @@ class _Recorder(ambient.Ambient):
         header = records.Header(
             version=records.VERSION, program=__version__, started_ms=self._start_ms, variables=variables
         )
-        self.writer = Writer(path, header, mask)
+        self.encoder = LineEncoder(mask)
+        self.writer = Writer(path, header, self.encoder)
         self.add = self.writer.add
 
     def now(self) -> float:

@@ -19,12 +19,13 @@ import msgspec
 from mineclawd_net.errors import UserError
 
 PRIVATE = 0o600
+FOLDER_ONLY = getattr(os, "O_DIRECTORY", 0)
 TEMP_SUFFIX = ".mineclawd-tmp"
 MAX_OWNER_NAME_CHARS = 100
 # Windows cannot replace a file while another program, such as a virus scanner, has it open.
 REPLACE_PAUSES_S = (0.01, 0.05, 0.25, 1.0) if sys.platform == "win32" else ()
 
-_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _UNSAFE_CHARACTER = re.compile(r"[^A-Za-z0-9._-]")
 # Windows devices, names that end in a dot (".." among them), and the name of the shared assets file.
 _RESERVED_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.|global", re.IGNORECASE)
@@ -72,7 +73,7 @@ def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> Stamp:
 
 
 def _write_new(path: Path, data: bytes, mode: int, like: os.stat_result | None) -> Stamp:
-    descriptor = os.open(path, _NEW_FILE, stat.S_IMODE(like.st_mode) if like else mode)
+    descriptor = os.open(path, NEW_FILE, stat.S_IMODE(like.st_mode) if like else mode)
     try:
         write_all(descriptor, data)
         new = os.fstat(descriptor)
@@ -114,7 +115,7 @@ def _make_folder(folder: Path) -> None:
 def sync_folder(folder: Path) -> None:
     """Make a change of names survive a power cut, where the system can: Windows and some mounts cannot."""
     with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY | FOLDER_ONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -17,12 +17,14 @@ from hypothesis import strategies as st
 
 from mineclawd_net.capture import records, writer
 from mineclawd_net.capture.bodies import Shortener, whole_body
+from mineclawd_net.capture.lines import LineEncoder
 from mineclawd_net.capture.masking import BodyMask, Mask
 from mineclawd_net.capture.records import Chunk, Request
 from mineclawd_net.capture.writer import Writer
 from mineclawd_net.cli.main import main
 from mineclawd_net.errors import UsageError
 from mineclawd_net.practice.model import fail, say
+from mineclawd_net.store import files
 from mineclawd_net.store.bridge_file import read_bridge_file
 from mineclawd_net.wire.bridge import Suggest, Suggestions
 from tests.capture.scenarios import record, recording
@@ -160,7 +162,7 @@ async def test_a_server_that_does_not_start_leaves_no_capture(tmp_path):
 
 async def test_a_full_disk_ends_the_capture_and_not_the_server(tmp_path, monkeypatch, caplog):
     class Full:
-        PRIVATE = 0o600
+        PRIVATE, NEW_FILE = files.PRIVATE, files.NEW_FILE
 
         def write_all(descriptor, data):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -192,14 +194,18 @@ async def test_a_killed_serve_leaves_a_capture_that_replays(tmp_path):
     assert b"up to where the capture is cut off" in replayed.stdout
 
 
-@pytest.mark.parametrize("odd", [b"", b"\xff"], ids=["text", "a stray byte"])
+@pytest.mark.parametrize(
+    "odd",
+    [b"", b"\xff", b'"}}]}\n\ndata: {"id":"chatcmpl-%b","choices":[{"delta":{"content":"' % (b"8" * 150)],
+    ids=["text", "a stray byte", "another opening of the same length"],
+)
 def test_events_are_stored_without_their_repeated_opening_and_read_back_whole(tmp_path, odd):
     key, path = "sk-0123456789abcdefghij", tmp_path / "capture.jsonl"
     event = b'data: {"id":"chatcmpl-%b","choices":[{"delta":{"content":"%%b"}}]}\n\n' % (b"7" * 150)
     texts = [*[b"word"] * 200, key[:9].encode(), key[9:].encode(), odd, b"end"]
     mask = Mask()
     stand_in = mask.learn(key)
-    writer = Writer(path, records.Header(version=records.VERSION), mask)
+    writer = Writer(path, records.Header(version=records.VERSION), LineEncoder(mask))
     writer.add(records.Response(0, 1, 200))
     for text in texts:
         writer.add(Chunk(0, 1, event % text))
