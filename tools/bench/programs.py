@@ -19,6 +19,8 @@ from tools.bench.wide import SIZES
 
 PCAP_REQUESTS = 500
 UPDATES_A_REQUEST = 200
+RECORDING_PAIRS = 5
+"""A single pair of runs varies by more than recording costs."""
 LITTLE_MORE = at_most(1.15, 1.15)
 
 
@@ -27,21 +29,19 @@ def recording(plan: Plan) -> Iterator[Figure]:
         orders = orders_like(plan.scaled(int(STREAMS * share)), paced_order(plan))
         with TemporaryDirectory() as folder:
             capture = str(Path(folder, "run.capture"))
-            used, _ = cpu_to_serve(orders, "--capture", capture)
+            cpu_to_serve(orders, "--capture", capture)
             for verb in ("replay", "decode"):
                 took = seconds_to_run(*PROGRAM, verb, capture)
                 yield Figure(f"`{verb}` of a capture", took * 1e3, "ms", column=f"Time, {size}")
-    yield Figure(
-        "CPU while recording paced streams: times the usual", used / cpu_to_serve(orders)[0], "x", LITTLE_MORE
-    )
     rounds = orders_like(plan.scaled(10), Order(0, tokens=20, rounds=plan.scaled(ROUNDS_A_REQUEST)))
     burst = orders_like(plan.scaled(STREAMS), Order(0, plan.scaled(BURST_TOKENS)))
-    for name, orders in (("tool rounds", rounds), ("a burst", burst)):
-        with TemporaryDirectory() as folder:
-            used, _ = cpu_to_serve(orders, "--capture", str(Path(folder, "run.capture")))
-        yield Figure(
-            f"CPU while recording {name}: times the usual", used / cpu_to_serve(orders)[0], "x", LITTLE_MORE
-        )
+    for name, load in (("paced streams", orders), ("tool rounds", rounds), ("a burst", burst)):
+        plain = recorded = 0.0
+        for _ in range(plan.scaled(RECORDING_PAIRS)):
+            plain += cpu_to_serve(load)[0]
+            with TemporaryDirectory() as folder:
+                recorded += cpu_to_serve(load, "--capture", str(Path(folder, "run.capture")))[0]
+        yield Figure(f"CPU while recording {name}: times the usual", recorded / plain, "x", LITTLE_MORE)
 
 
 def decode(plan: Plan) -> Iterator[Figure]:
