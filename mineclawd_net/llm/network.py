@@ -35,10 +35,10 @@ class _Socket:
         self._behind = False
 
     async def receive(self) -> bytes:
-        if self._pace.phase is None or self._behind:
+        if self._pace.ticker is None or self._behind:
             await trio.lowlevel.wait_readable(self._socket)
         else:
-            await self._pace.phase.wait()
+            await self._pace.ticker.wait()
         while True:
             try:
                 data = self._socket.recv(READ_BYTES)

@@ -93,15 +93,15 @@ class Attempt:
             self._show(reader.take_text())
         progressed, self._generated = reader.generated > self._generated, reader.generated
         if reader.finish_reason or reader.done:
-            line.pace.phase = None
+            line.pace.ticker = None
             if progressed or was_ending != (bool(reader.finish_reason), reader.done):
                 self._allow(min(DRAIN_WAIT_S if reader.done else USAGE_WAIT_S, self._timeout_s))
         elif progressed:
             now = trio.current_time()
             if now + self._timeout_s > self._deadline:
                 self._allow(self._timeout_s * _WATCHDOG_SLACK)
-            if line.pace.phase is None and self._should_pace(now):
-                line.pace.phase = self._ticker.next_phase()
+            if line.pace.ticker is None and self._should_pace(now):
+                line.pace.ticker = self._ticker
 
     def _should_pace(self, now: float) -> bool:
         # Where no time passes, as under a stopped clock, the next tick would never come.

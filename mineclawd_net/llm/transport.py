@@ -82,7 +82,7 @@ class Lines:
         try:
             yield line
         finally:
-            line.pace.phase = None
+            line.pace.ticker = None
             self._idle.append(line)
             if len(self._idle) > MAX_IDLE_LINES:
                 await self._idle.pop(0).aclose()

@@ -20,7 +20,7 @@ from mineclawd_net.llm.client import open_model_client
 from mineclawd_net.llm.errors import Failure, ModelError
 from mineclawd_net.llm.messages import ToolResult
 from mineclawd_net.llm.model import Model
-from mineclawd_net.llm.pacing import TICK_S, Ticker
+from mineclawd_net.llm.pacing import TICK_S
 from mineclawd_net.practice.http import serve_http
 from mineclawd_net.practice.model import TITLE, call, fail, say, serve_model, stall
 from mineclawd_net.tasks import background
@@ -250,26 +250,6 @@ async def test_the_first_text_comes_at_once_and_the_rest_once_a_tick(tls, mock_c
         assert shown[2:] == ["c"]
         await send(b"", after_s=TICK_S + 0.001)
         assert shown[3:] == ["def"]
-
-
-async def test_phases_share_the_tick_and_outlive_a_cancelled_timekeeper(autojump_clock):
-    ticker, woken = Ticker(), []
-
-    async def wait(phase):
-        await phase.wait()
-        woken.append(round(trio.current_time() * 1000))
-
-    async with trio.open_nursery() as nursery:
-        for _ in range(10):
-            nursery.start_soon(wait, ticker.next_phase())
-    assert woken == [25] * 5 + [50] * 5
-
-    phase = ticker.next_phase()
-    async with trio.open_nursery() as nursery:
-        with trio.move_on_after(0.005):
-            nursery.start_soon(wait, phase)
-            await phase.wait()
-    assert len(woken) == 11
 
 
 @pytest.mark.parametrize(

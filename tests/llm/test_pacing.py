@@ -1,0 +1,59 @@
+"""The tick on which streams are read, under a virtual clock."""
+
+import trio
+import trio.testing
+
+from mineclawd_net.llm.pacing import LONGEST_SWEEP_S, STREAMS_AT_ONCE, TICK_S, Ticker
+from mineclawd_net.tasks import background
+
+STREAMS = 500
+
+
+async def wait(ticker, woken):
+    await ticker.wait()
+    woken.append(trio.current_time())
+
+
+async def sweep_beside_other_work(clock, step_s):
+    """When each stream woke, and how many had woken at each step of a task that is always busy."""
+    ticker, woken, seen = Ticker(), [], []
+    async with background() as tasks:
+        for _ in range(STREAMS):
+            tasks.start_soon(wait, ticker, woken)
+        await trio.testing.wait_all_tasks_blocked()
+        clock.jump(TICK_S + 1e-6)
+        while len(woken) < STREAMS:
+            await trio.lowlevel.checkpoint()
+            seen.append(len(woken))
+            clock.jump(step_s)
+    return woken, seen
+
+
+async def test_all_streams_share_one_tick(autojump_clock):
+    ticker, woken = Ticker(), []
+    async with trio.open_nursery() as nursery:
+        for _ in range(STREAMS):
+            nursery.start_soon(wait, ticker, woken)
+            await trio.sleep(TICK_S / STREAMS / 2)
+    assert [round(each * 1000) for each in woken] == [50] * STREAMS
+
+
+async def test_other_work_never_waits_behind_all_streams(mock_clock):
+    _, seen = await sweep_beside_other_work(mock_clock, 0)
+    # trio shuffles the tasks of each pass, so two groups can fall between two steps.
+    assert max(b - a for a, b in zip([0, *seen], seen, strict=False)) <= 2 * STREAMS_AT_ONCE + 1
+
+
+async def test_slow_other_work_does_not_starve_the_streams(mock_clock):
+    woken, _ = await sweep_beside_other_work(mock_clock, TICK_S)
+    assert woken[-1] - woken[0] < 4 * LONGEST_SWEEP_S < STREAMS / STREAMS_AT_ONCE * TICK_S
+
+
+async def test_a_cancelled_timekeeper_strands_nobody(autojump_clock):
+    ticker, woken = Ticker(), []
+    async with trio.open_nursery() as nursery:
+        with trio.move_on_after(TICK_S / 10):
+            nursery.start_soon(wait, ticker, woken)
+            await ticker.wait()
+    await wait(ticker, woken)
+    assert [round(each * 1000) for each in woken] == [5, 50]
