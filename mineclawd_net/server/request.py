@@ -1,6 +1,7 @@
 """A request's life: it starts, the agent runs, all is saved, the owner is freed, and then DONE goes out."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import trio
@@ -24,6 +25,8 @@ RETRY_TOKEN_MS = 30 * 60 * 1000
 ERROR_UNITS = 400
 STOPPED = "Generation stopped by user."
 SHUTTING_DOWN = "The MineClawd server is shutting down."
+
+Step = Callable[[], Awaitable[None]]
 
 log = logging.getLogger(__name__)
 
@@ -129,16 +132,22 @@ class Request:
         return Failure(text, session.retry.token)
 
     async def _save_all(self, failure: Failure | None) -> Failure | None:
-        """Each step is tried, whatever became of the one before."""
+        """The steps run side by side, and each is tried whatever becomes of the others."""
         game, job = self.caller.game, self.job
-        ended = partial(job.audit, "ended", "", failure.text if failure else "done")
-        for step in (job.save, game.dir.usage.flush, ended, partial(sync_dynamic_content, game)):
+        failures: dict[Step, Failure] = {}
+
+        async def attempt(step: Step) -> None:
             try:
                 await step()
             except Exception as error:
-                explained = self._explain(error, None)
-                failure = failure or explained
-        return failure
+                failures[step] = self._explain(error, None)
+
+        ended = partial(job.audit, "ended", "", failure.text if failure else "done")
+        steps = (job.save, game.dir.usage.flush, ended, partial(sync_dynamic_content, game))
+        async with trio.open_nursery() as tasks:
+            for step in steps:
+                tasks.start_soon(attempt, step)
+        return failure or next((failures[step] for step in steps if step in failures), None)
 
     async def _entitle(self, answer: str) -> None:
         game, key = self.caller.game, (self.caller.owner, self.job.session.id)
