@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 PROCESS = "process"
 """The name, for `wait_for`, of running another program."""
+MAX_THREADS = 8
+"""More would fight the streams for the interpreter, and end in crowds that hold them up."""
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -45,6 +47,7 @@ class Ambient:
 
 _REAL = Ambient()
 current: ContextVar[Ambient] = ContextVar("ambient", default=_REAL)
+_threads = trio.lowlevel.RunVar[trio.CapacityLimiter | None]("threads", None)
 
 
 def now_ms() -> int:
@@ -81,7 +84,14 @@ async def in_thread(
 ) -> T:
     """`wait_for` a blocking function, such as one that uses the disk."""
     name = getattr(work, "__name__", "")
-    return await wait_for(name, partial(trio.to_thread.run_sync, work, *arguments), result)
+    return await wait_for(name, partial(trio.to_thread.run_sync, work, *arguments, limiter=threads()), result)
+
+
+def threads() -> trio.CapacityLimiter:
+    """Those of `in_thread`. They are not trio's own, which slow name lookups can use up."""
+    if not (limiter := _threads.get()):
+        _threads.set(limiter := trio.CapacityLimiter(MAX_THREADS))
+    return limiter
 
 
 async def in_order(name: str) -> None:

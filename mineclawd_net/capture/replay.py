@@ -160,12 +160,12 @@ class _Replay:
                 await self._settle()
 
     async def _settle(self, has_arrived: Callable[[], bool] = lambda: True) -> None:
-        threads = trio.to_thread.current_default_thread_limiter()
+        limiters = trio.to_thread.current_default_thread_limiter(), ambient.threads()
         give_up_at = time.monotonic() + ARRIVES_WITHIN_S
         await trio.testing.wait_all_tasks_blocked()
         while (
             self._supplier.processes
-            or threads.borrowed_tokens
+            or any(limiter.borrowed_tokens for limiter in limiters)
             or not (has_arrived() or time.monotonic() > give_up_at)
         ):
             await trio.testing.wait_all_tasks_blocked(POLL_S)

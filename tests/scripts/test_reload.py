@@ -28,7 +28,7 @@ second line
 def clock(autojump_clock, monkeypatch):
     """Virtual time, which would otherwise jump ahead while a thread reads the log."""
 
-    async def inline(work, *arguments):
+    async def inline(work, *arguments, limiter):
         return work(*arguments)
 
     monkeypatch.setattr(trio.to_thread, "run_sync", inline)

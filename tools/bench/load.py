@@ -162,9 +162,9 @@ def first_token(plan: Plan) -> Iterator[Figure]:
 
 def streams(plan: Plan) -> Iterator[Figure]:
     """All the prompts come at once, so the first streams run while the rest are being started."""
-    for count in (5 * STREAMS, 10 * STREAMS):
-        # More streams take longer to start, and the first must still run when the last begins.
-        orders = orders_like(plan.scaled(count), paced_order(plan)._replace(tokens=plan.scaled(count)))
+    # More streams take longer to start, and the first must still run when the last begins.
+    for count, length in ((5 * STREAMS, ANSWER_TOKENS), (10 * STREAMS, 3 * ANSWER_TOKENS)):
+        orders = orders_like(plan.scaled(count), paced_order(plan)._replace(tokens=plan.scaled(length)))
         with open_stage() as stage, stage.serve() as server:
             players = _serve_at_once(server, orders)
             server.cpu_s()
