@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 PROCESS = "process"
 """The name, for `wait_for`, of running another program."""
-MAX_THREADS = 8
-"""More would fight the streams for the interpreter, and end in crowds that hold them up."""
+MAX_THREADS = 12
+"""More end in crowds that hold up the streams. With fewer, a crowd of requests costs more CPU."""
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")

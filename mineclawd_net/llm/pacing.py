@@ -10,6 +10,8 @@ STREAMS_AT_ONCE = 20
 """Other work runs between such groups, so that a stop or a first token never waits behind all streams."""
 LONGEST_SWEEP_S = 3 * TICK_S
 """When that other work is slow, the groups grow, so that the streams do not starve in their turn."""
+CROWDED_S = TICK_S / 2
+"""After being held up for this long, as by a crowd of new requests, all streams go at once."""
 _SOONEST_S = 0.001
 
 
@@ -18,32 +20,39 @@ class Ticker:
 
     def __init__(self) -> None:
         self._waiting: ParkingLot | None = None
-        # Without a core to spare, a sweep outlasts its tick. The next is then late, and its reads larger.
-        self._sweeping = trio.Lock()
+        self._sweep: trio.Event | None = None
 
     def wait(self) -> Awaitable[None]:
         return self._keep_time() if self._waiting is None else self._waiting.park()
 
     async def _keep_time(self) -> None:
         self._waiting = due = ParkingLot()
+        tick = ((trio.current_time() + _SOONEST_S) // TICK_S + 1) * TICK_S
         try:
-            await trio.sleep(TICK_S + _SOONEST_S - (trio.current_time() + _SOONEST_S) % TICK_S)
-            async with self._sweeping:
-                self._waiting = None
-                await _wake_in_groups(due)
+            await trio.sleep_until(tick)
+            late_s = trio.current_time() - tick
+            # With no CPU to spare, a sweep outlasts its tick. The next waits, and its reads are larger.
+            if self._sweep is not None:
+                await self._sweep.wait()
+            self._waiting = None
+            await self._wake_in_groups(due, late_s)
         finally:
             if self._waiting is due:
                 self._waiting = None
             due.unpark_all()
 
-
-async def _wake_in_groups(due: ParkingLot) -> None:
-    streams_a_second, count = len(due) / LONGEST_SWEEP_S, STREAMS_AT_ONCE
-    while len(due) > count:
-        due.unpark(count=count)
-        before = trio.current_time()
-        await trio.lowlevel.checkpoint()
-        count = max(STREAMS_AT_ONCE, int((trio.current_time() - before) * streams_a_second))
+    async def _wake_in_groups(self, due: ParkingLot, held_up_s: float) -> None:
+        self._sweep = sweep = trio.Event()
+        streams_a_second = len(due) / LONGEST_SWEEP_S
+        try:
+            while held_up_s < CROWDED_S and len(due) > STREAMS_AT_ONCE:
+                due.unpark(count=max(STREAMS_AT_ONCE, int(held_up_s * streams_a_second)))
+                before = trio.current_time()
+                await trio.lowlevel.checkpoint()
+                held_up_s = trio.current_time() - before
+        finally:
+            self._sweep = None
+            sweep.set()
 
 
 class Pace:

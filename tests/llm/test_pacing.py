@@ -1,5 +1,6 @@
 """The tick on which streams are read, under a virtual clock."""
 
+import pytest
 import trio
 import trio.testing
 
@@ -44,9 +45,10 @@ async def test_other_work_never_waits_behind_all_streams(mock_clock):
     assert max(b - a for a, b in zip([0, *seen], seen, strict=False)) <= 2 * STREAMS_AT_ONCE + 1
 
 
-async def test_slow_other_work_does_not_starve_the_streams(mock_clock):
-    woken, _ = await sweep_beside_other_work(mock_clock, TICK_S)
-    assert woken[-1] - woken[0] < 4 * LONGEST_SWEEP_S < STREAMS / STREAMS_AT_ONCE * TICK_S
+@pytest.mark.parametrize("step_s", [0.012, TICK_S])
+async def test_slow_other_work_does_not_starve_the_streams(mock_clock, step_s):
+    woken, _ = await sweep_beside_other_work(mock_clock, step_s)
+    assert woken[-1] - woken[0] < 1.8 * LONGEST_SWEEP_S < (STREAMS / STREAMS_AT_ONCE - 2) * step_s
 
 
 async def test_a_cancelled_timekeeper_strands_nobody(autojump_clock):
