@@ -21,6 +21,7 @@ ROUNDS_A_REQUEST = 20
 PROBES = 200
 PROBE_EVERY_S = 0.037
 """No divisor of a tick, so that the probes meet every moment of one."""
+STOPS_A_WAVE = 20
 SETTLE_S = 1.5
 STARTS = 3
 WARM_UP = Order(-1, tokens=300)
@@ -189,19 +190,28 @@ def streams(plan: Plan) -> Iterator[Figure]:
         )
 
 
+def _start_streams(server: Server, orders: Sequence[Order]) -> list[Player]:
+    players = server.relay.join(len(orders))
+    server.relay.run(lambda: all(player.updates for player in reversed(players)), typing(players, orders))
+    return players
+
+
 def stop(plan: Plan) -> Iterator[Figure]:
-    """500 streams run throughout, while 200 more are stopped one by one."""
-    orders = orders_like(plan.scaled(5 * STREAMS) + plan.scaled(PROBES), Order(0, 10_000, RATE))
+    """500 streams run throughout. 200 more come in waves, and are stopped one by one."""
+    running, wave = plan.scaled(5 * STREAMS), plan.scaled(STOPS_A_WAVE)
+    orders = orders_like(running + plan.scaled(PROBES), Order(0, 10_000, RATE))
+    stopped: list[Player] = []
     with open_stage() as stage, stage.serve() as server:
         relay = server.relay
-        players = relay.join(len(orders))
-        relay.run(lambda: all(player.updates for player in reversed(players)), typing(players, orders))
-        stopped = players[: plan.scaled(PROBES)]
-        lines = [
-            (SETTLE_S * plan.scale + number * PROBE_EVERY_S, player, "mineclawd stop")
-            for number, player in enumerate(stopped)
-        ]
-        relay.run(lambda: relay.finished == len(stopped), lines)
+        _start_streams(server, orders[:running])
+        for first in range(running, len(orders), wave):
+            players = _start_streams(server, orders[first : first + wave])
+            stopped += players
+            lines = [
+                ((wave + number) * PROBE_EVERY_S, player, "mineclawd stop")
+                for number, player in enumerate(players)
+            ]
+            relay.run(lambda: relay.finished == len(stopped), lines)
     delays = [player.done_at - player.typed_at for player in stopped]
     yield Figure("Stop to DONE, median", median(delays) * 1e3, "ms")
     yield Figure("Stop to DONE, p99", percentile(delays, 99) * 1e3, "ms", at_most(100, 20))
