@@ -206,7 +206,7 @@ def stop(plan: Plan) -> Iterator[Figure]:
         _start_streams(server, orders[:running])
         for first in range(running, len(orders), wave):
             players = _start_streams(server, orders[first : first + wave])
-            stopped += players
+            stopped.extend(players)
             lines = [
                 ((wave + number) * PROBE_EVERY_S, player, "mineclawd stop")
                 for number, player in enumerate(players)
