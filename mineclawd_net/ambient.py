@@ -13,15 +13,13 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
-import trio
+from mineclawd_net import threads
 
 if TYPE_CHECKING:
     import httpx
 
 PROCESS = "process"
 """The name, for `wait_for`, of running another program."""
-MAX_THREADS = 12
-"""More end in crowds that hold up the streams. With fewer, a crowd of requests costs more CPU."""
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -47,7 +45,6 @@ class Ambient:
 
 _REAL = Ambient()
 current: ContextVar[Ambient] = ContextVar("ambient", default=_REAL)
-_threads = trio.lowlevel.RunVar[trio.CapacityLimiter | None]("threads", None)
 
 
 def now_ms() -> int:
@@ -84,14 +81,7 @@ async def in_thread(
 ) -> T:
     """`wait_for` a blocking function, such as one that uses the disk."""
     name = getattr(work, "__name__", "")
-    return await wait_for(name, partial(trio.to_thread.run_sync, work, *arguments, limiter=threads()), result)
-
-
-def threads() -> trio.CapacityLimiter:
-    """Those of `in_thread`. They are not trio's own, which slow name lookups can use up."""
-    if not (limiter := _threads.get()):
-        _threads.set(limiter := trio.CapacityLimiter(MAX_THREADS))
-    return limiter
+    return await wait_for(name, partial(threads.run, work, *arguments), result)
 
 
 async def in_order(name: str) -> None:

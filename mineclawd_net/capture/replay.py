@@ -15,7 +15,7 @@ from typing import NamedTuple
 import trio
 import trio.testing
 
-from mineclawd_net import __version__, ambient
+from mineclawd_net import __version__, ambient, threads
 from mineclawd_net.capture import records
 from mineclawd_net.capture.recording import Recording
 from mineclawd_net.capture.relay import PlayedLink
@@ -160,12 +160,12 @@ class _Replay:
                 await self._settle()
 
     async def _settle(self, has_arrived: Callable[[], bool] = lambda: True) -> None:
-        limiters = trio.to_thread.current_default_thread_limiter(), ambient.threads()
         give_up_at = time.monotonic() + ARRIVES_WITHIN_S
         await trio.testing.wait_all_tasks_blocked()
         while (
             self._supplier.processes
-            or any(limiter.borrowed_tokens for limiter in limiters)
+            or threads.are_busy()
+            or trio.to_thread.current_default_thread_limiter().borrowed_tokens
             or not (has_arrived() or time.monotonic() > give_up_at)
         ):
             await trio.testing.wait_all_tasks_blocked(POLL_S)

@@ -14,8 +14,8 @@ from mineclawd_net.text import printable
 EXIT_FAILURE = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
-OBJECTS_BETWEEN_COLLECTIONS = 2_000
-"""At Python's own 700, the collector wastes time on short-lived objects. At 10,000, it pauses for 10 ms."""
+COLLECTOR_THRESHOLDS = (5_000, 2, 20)
+"""We leave few cycles, so Python's own only search living objects again. Higher ones make long pauses."""
 
 # Each module has `add_arguments(parser)` and `run(arguments) -> int`.
 SUBCOMMANDS = {
@@ -32,7 +32,7 @@ SUBCOMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*COLLECTOR_THRESHOLDS)
     argv = sys.argv[1:] if argv is None else argv
     for stream in (sys.stdout, sys.stderr):
         # Windows gives pipes a legacy code page, which cannot hold what models and players write.

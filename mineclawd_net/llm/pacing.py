@@ -5,6 +5,8 @@ from collections.abc import Awaitable
 import trio
 from trio.lowlevel import ParkingLot
 
+from mineclawd_net import threads
+
 TICK_S = 0.05
 STREAMS_AT_ONCE = 20
 """Other work runs between such groups, so that a stop or a first token never waits behind all streams."""
@@ -12,6 +14,8 @@ LONGEST_SWEEP_S = 3 * TICK_S
 """When that other work is slow, the groups grow, so that the streams do not starve in their turn."""
 CROWDED_S = TICK_S / 2
 """After being held up for this long, as by a crowd of new requests, all streams go at once."""
+PAUSE_FOR_THREADS_S = 0.001
+"""A thread rarely gets the GIL in the short gaps that reads leave, so a save would crawl without this."""
 _SOONEST_S = 0.001
 
 
@@ -50,6 +54,8 @@ class Ticker:
                 before = trio.current_time()
                 await trio.lowlevel.checkpoint()
                 held_up_s = trio.current_time() - before
+                if threads.are_busy():
+                    await trio.sleep(PAUSE_FOR_THREADS_S)
         finally:
             self._sweep = None
             sweep.set()

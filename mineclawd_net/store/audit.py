@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
-import trio
 from msgspec import Struct
 
-from mineclawd_net import ambient
+from mineclawd_net import ambient, threads
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.store import files
 from mineclawd_net.store.ordering import SharedWrite
@@ -59,7 +58,7 @@ class AuditLog:
 
     async def _write(self) -> None:
         lines, self._lines = self._lines, []
-        await trio.to_thread.run_sync(self._append, b"".join(lines))
+        await threads.run(self._append, b"".join(lines))
 
     def _append(self, data: bytes) -> None:
         with files.explained("write", self._path):

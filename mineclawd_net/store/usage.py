@@ -4,10 +4,9 @@ import time
 from pathlib import Path
 
 import msgspec
-import trio
 from msgspec import Struct
 
-from mineclawd_net import ambient
+from mineclawd_net import ambient, threads
 from mineclawd_net.llm.messages import Usage
 from mineclawd_net.store import files
 from mineclawd_net.store.ordering import SharedWrite
@@ -54,7 +53,7 @@ class UsageLedger:
     async def _write(self) -> None:
         changes = self._changes
         if changes != self._saved_changes:
-            await trio.to_thread.run_sync(files.write_atomic, self._path, msgspec.json.encode(self.load()))
+            await threads.run(files.write_atomic, self._path, msgspec.json.encode(self.load()))
             self._saved_changes = changes
 
 

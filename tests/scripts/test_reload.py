@@ -3,6 +3,7 @@ import os
 import pytest
 import trio
 
+from mineclawd_net import threads
 from mineclawd_net.agent.game import Outcome
 from mineclawd_net.errors import UserError
 from mineclawd_net.wire.bridge import Method
@@ -28,10 +29,10 @@ second line
 def clock(autojump_clock, monkeypatch):
     """Virtual time, which would otherwise jump ahead while a thread reads the log."""
 
-    async def inline(work, *arguments, limiter):
+    async def inline(work, *arguments):
         return work(*arguments)
 
-    monkeypatch.setattr(trio.to_thread, "run_sync", inline)
+    monkeypatch.setattr(threads, "run", inline)
     return autojump_clock
 
 
