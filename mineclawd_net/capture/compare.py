@@ -16,9 +16,9 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from mineclawd_net.capture import records
-from mineclawd_net.capture.bodies import whole_body
 from mineclawd_net.capture.recording import Recording
 from mineclawd_net.capture.replay import Replayed
+from mineclawd_net.capture.requests import whole_body
 from mineclawd_net.capture.timeline import fields, names_of
 from mineclawd_net.text import ELLIPSIS, printable
 from mineclawd_net.wire import bridge

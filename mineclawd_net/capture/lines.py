@@ -1,24 +1,29 @@
 """Turns batches of records into a capture's lines: without secrets, and without what repeats."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import TypeAlias
-from uuid import UUID
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeAlias, cast
 
 import msgspec
 
 from mineclawd_net.capture import records
-from mineclawd_net.capture.bodies import Abridger, Shortener
-from mineclawd_net.capture.framing import varint_at
-from mineclawd_net.capture.masking import BodyMask, Mask
-from mineclawd_net.capture.records import Chunk, Framed, Record
+from mineclawd_net.capture.masking import Mask
+from mineclawd_net.capture.records import MAX_JOINED_BYTES, Framed, Record
+from mineclawd_net.capture.requests import Shortener
+from mineclawd_net.capture.responses import Body
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.wire import bridge
 from mineclawd_net.wire.errors import ProtocolError
-from mineclawd_net.wire.frames import MESSAGES, Frame
+from mineclawd_net.wire.frames import MESSAGES
+
+FRAMES_WORTH_JOINING = 32
+"""Fewer get a line each, which is easier to search."""
 
 Sent: TypeAlias = tuple[float, int, bytes]
-"""The time, the link and a whole frame from the server, which is taken apart later."""
+"""The time, the link and a whole frame from the server."""
+Entry: TypeAlias = Record | Sent | Body
+"""A `Body` follows its `Response`, and goes on filling afterwards."""
 
 
 class LineEncoder:
@@ -28,45 +33,56 @@ class LineEncoder:
         self.redactors: Sequence[Redactor] = ()
         self._mask = mask
         self._shortener = Shortener(mask)
-        self._responses: dict[int, BodyMask] = {}
-        self._abridgers: dict[int, Abridger] = {}
+        self._bodies: dict[int, Body] = {}
         self._encode_lines = msgspec.json.Encoder().encode_lines
 
-    def encode(self, batch: list[Record | Sent], is_last: bool) -> bytes:
-        return self._encode_lines(self._masked(batch, is_last))
+    def encode(self, batch: list[Entry], is_last: bool) -> bytes:
+        runs = [list(run) for _, run in groupby(batch, type)]
+        self._mask_records([each for run in runs if isinstance(run[0], Record) for each in run])
+        # What has come since the last batch may be the cause of any frame in this one.
+        ready: list[Record] = [each for body in self._bodies.values() for each in body.release(is_last)]
+        for run in runs:
+            if isinstance(run[0], tuple):
+                for _, sent in groupby(cast(list[Sent], run), itemgetter(1)):
+                    ready += self._frames(list(sent))
+                continue
+            for entry in cast(list[Record | Body], run):
+                if isinstance(entry, Body):
+                    self._bodies[entry.id] = entry
+                    ready += entry.release(is_last)
+                    continue
+                if isinstance(entry, records.Ended) and (body := self._bodies.pop(entry.id, None)):
+                    ready += body.release(is_over=True)
+                ready.append(entry)
+        return self._encode_lines(ready)
 
-    def _masked(self, batch: list[Record | Sent], is_last: bool) -> list[Record]:
+    def _mask_records(self, batch: list[Any]) -> None:
+        """Every secret of the batch is learnt before anything is masked."""
         for redactor in self.redactors:
             for secret in redactor.secrets:
                 self._mask.learn(secret)
-        ready: list[Record] = []
-        sent: list[Framed] = []
-        others: list[Record] = []
-        ended: set[int] = set()
-        # Every secret of the batch is learnt before any record is masked.
         for record in batch:
-            if type(record) is Chunk:
-                self._responses[record.id].held.append(record)
-            elif isinstance(record, tuple):
-                sent.append(record := _framed(*record))
-            else:
-                others.append(record)
-                self._learn_from(record)
-                if isinstance(record, records.Ended):
-                    ended.add(record.id)
-            ready.append(record)
-        if self._mask.finds(b"".join([frame.body for frame in sent])):
-            for frame in sent:
-                frame.body = self._mask(frame.body)
-        for record in others:
+            self._learn_from(record)
+        for record in batch:
             if isinstance(record, records.Request):
                 self._shortener.shorten(record)
         # MessagePack leaves text and bytes as they are, so one search does for all fields.
-        if self._mask.finds(msgspec.msgpack.encode(others)):
-            for record in others:
+        if self._mask.finds(msgspec.msgpack.encode(batch)):
+            for record in batch:
                 if not isinstance(record, records.Drawn):
                     self._mask.fields(record)
-        return self._without_held(ready, ended, is_last)
+
+    def _frames(self, sent: list[Sent]) -> Sequence[Record]:
+        times, links, frames = zip(*sent, strict=True)
+        data = b"".join(frames)
+        has_secret = self._mask.finds(data) or bridge.Welcome.channel.encode() in data
+        if len(sent) >= FRAMES_WORTH_JOINING and len(data) <= MAX_JOINED_BYTES and not has_secret:
+            return [records.Frames(times[0], links[0], data, times)]
+        each_alone = [Framed.sent(*each) for each in sent]
+        for frame in each_alone if has_secret else ():
+            is_welcome = frame.channel == bridge.Welcome.channel
+            frame.body = _without_proof(frame.channel, frame.body) if is_welcome else self._mask(frame.body)
+        return each_alone
 
     def _learn_from(self, record: Record) -> None:
         match record:
@@ -80,42 +96,6 @@ class LineEncoder:
                 record.data = self._mask.properties(data)
             case records.Game():
                 record.stand_in = self._mask.learn(record.stand_in)
-            case records.Response():
-                is_compressed = record.headers.get("content-encoding", "identity") != "identity"
-                self._responses[record.id] = BodyMask(self._mask, is_compressed)
-                self._abridgers[record.id] = Abridger(self._mask, is_compressed)
-
-    def _without_held(self, batch: list[Record], ended: set[int], is_last: bool) -> list[Record]:
-        """Chunks that must wait leave the batch, and those that have waited go in front of it."""
-        late: list[Chunk] = []
-        held = set()
-        for number, response in list(self._responses.items()):
-            is_over = is_last or number in ended
-            self._abridgers[number].abridge(response.held[response.waited :])
-            if not (released := response.release(is_over)):
-                held.add(number)
-            late += released[: response.waited]
-            response.waited = len(response.held)
-            if is_over:
-                del self._responses[number], self._abridgers[number]
-        return [*late, *(each for each in batch if type(each) is not Chunk or each.id not in held)]
-
-
-def _framed(time: float, link: int, frame: bytes) -> Framed:
-    at = 1 if frame[0] < 0x80 else varint_at(frame, 0)[1]
-    body_at = at + 17 + frame[at + 16]
-    player, channel = _header(frame[at:body_at])
-    body = frame[body_at:]
-    is_welcome = channel == bridge.Welcome.channel
-    return Framed(
-        time, link, "server", player, channel, _without_proof(channel, body) if is_welcome else body
-    )
-
-
-@lru_cache(maxsize=4_096)
-def _header(content: bytes) -> tuple[UUID, str]:
-    frame = Frame.parse(content)
-    return frame.player, frame.channel
 
 
 def _without_proof(channel: str, body: bytes) -> bytes:

@@ -4,19 +4,13 @@ A stand-in is as long as its secret, so it fits into any frame or chunk. In a re
 server hides and refuses just what it did before.
 """
 
-import gzip
 import json
 import re
-import zlib
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import accumulate
 from urllib.parse import quote
 
 import javaproperties
 import msgspec
 
-from mineclawd_net.capture.records import Chunk
 from mineclawd_net.redaction import MASK, is_distinctive
 from mineclawd_net.store import files
 from mineclawd_net.store.players import BROADCAST_KEYS
@@ -27,18 +21,11 @@ HARMLESS_BYTES = 3
 """The start of a long key, such as `sk-`, stays: the server too can let that much through."""
 LONG_KEY_BYTES = 18
 MAX_TYPED_SECRETS = 256
-MAX_INFLATED_BYTES = 16 * 1024 * 1024
 
 _COMMAND = re.compile(r"mclawd|mineclawd(?:\s+config\s+(\S+)(.*))?", re.IGNORECASE | re.DOTALL)
 _NAME_AND_WORD = re.compile(r"(?<=\s)([\w-]{3,30})\s+(?=([\w-]{20,}))", re.ASCII)
 _UNQUOTED_WORD = re.compile(r"[^\s\"'*]+")
 _PROPERTIES = ("level-name", "server-ip", "enable-rcon", "rcon.port")
-# The string of a member named content, text, arguments, reasoning or reasoning_content. Looking for the
-# colon first, and then back at the name, takes half the time.
-MODEL_TEXT = re.compile(
-    rb':(?<=[tsg]":)(?:(?<=content":)|(?<="text":)|(?<="arguments":)|(?<="reasoning":))'
-    rb' ?"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
-)
 
 
 class Mask:
@@ -161,48 +148,3 @@ def _blank_unless_syntax(word: re.Match[bytes]) -> bytes:
     if text in ("true", "false", "null") or find_setting(text):
         return word[0]
     return (b"1" if word[0].isdigit() else b"x") * len(word[0])
-
-
-class BodyMask:
-    """Masks one response, where a secret can lie across chunks and across the events of a model's stream."""
-
-    def __init__(self, mask: Mask, is_compressed: bool) -> None:
-        self.held: list[Chunk] = []
-        self.waited = 0
-        """How many of them are from earlier batches."""
-        self._mask = mask
-        self._is_compressed = is_compressed
-        self._text_before = b""
-
-    def release(self, is_over: bool) -> list[Chunk]:
-        """The held chunks, masked, or none while a secret may be unfinished."""
-        if not (is_over or (self.held and self.held[-1].data.endswith(b"\n") and not self._is_compressed)):
-            return []
-        raw = b"".join([chunk.data for chunk in self.held])
-        text = self._text_before + b"".join(MODEL_TEXT.findall(raw))
-        if not is_over and self._mask.may_go_on(text):
-            return []
-        if self._is_compressed:
-            self._mask_compressed(raw)
-        elif self._mask.finds(raw) or self._mask.finds(text):
-            masked = self._overwrite(raw, self._mask(text)[len(self._text_before) :])
-            sizes = [len(chunk.data) for chunk in self.held]
-            self._refill(masked[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True))
-        released, self.held, self._text_before = self.held, [], text[-HARMLESS_BYTES:]
-        return released
-
-    def _overwrite(self, raw: bytes, text: bytes) -> bytes:
-        masked, at = bytearray(raw), 0
-        for piece in MODEL_TEXT.finditer(raw):
-            masked[piece.start(1) : piece.end(1)] = text[at : (at := at + len(piece[1]))]
-        return self._mask(bytes(masked))
-
-    def _mask_compressed(self, raw: bytes) -> None:
-        with suppress(zlib.error):
-            body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(raw, MAX_INFLATED_BYTES)
-            if self._mask.finds(body):
-                self._refill([gzip.compress(self._mask(body)), *(b"" for _ in self.held[1:])])
-
-    def _refill(self, pieces: Iterable[bytes]) -> None:
-        for chunk, piece in zip(self.held, pieces, strict=True):
-            chunk.data = piece

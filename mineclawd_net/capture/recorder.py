@@ -15,6 +15,7 @@ from mineclawd_net import __version__, ambient
 from mineclawd_net.capture import disk, lanes, records
 from mineclawd_net.capture.lines import LineEncoder
 from mineclawd_net.capture.masking import Mask
+from mineclawd_net.capture.responses import Body
 from mineclawd_net.capture.writer import Writer
 from mineclawd_net.errors import UserError
 from mineclawd_net.link.connection import LinkClosed
@@ -26,6 +27,7 @@ from mineclawd_net.text import printable
 from mineclawd_net.wire.frames import Frame
 
 CLOCK_DRIFT_MS = 1_000
+COUNT_EVERY_BYTES = 16 * 1024
 KEPT_HEADERS = (
     "content-type",
     "content-encoding",
@@ -79,7 +81,7 @@ class _Recorder(ambient.Ambient):
         self._start = self._clock()
         self._start_ms = super().now_ms()
         self._links, self._requests = itertools.count(1), itertools.count(1)
-        mask = Mask()
+        self._mask = mask = Mask()
         keys = {
             each.variable: os.environ.get(each.variable, "").strip() for each in SETTINGS if each.variable
         }
@@ -147,9 +149,10 @@ class _Recorder(ambient.Ambient):
         except BaseException as error:
             self.add(records.Ended(self.now(), number, *_ending(error)))
             raise
-        headers = {name: response.headers[name] for name in KEPT_HEADERS if name in response.headers}
+        headers = {name: value for name, value in response.headers.items() if name in KEPT_HEADERS}
         self.add(records.Response(self.now(), number, response.status_code, headers))
-        response.stream = _Body(self, number, cast(httpx.AsyncByteStream, response.stream))
+        self.add(kept := Body(number, self._mask, headers.get("content-encoding", "identity") != "identity"))
+        response.stream = _Stream(self, kept, cast(httpx.AsyncByteStream, response.stream))
         return response
 
 
@@ -161,18 +164,22 @@ def _ending(error: BaseException) -> tuple[str, str]:
     )
 
 
-class _Body(httpx.AsyncByteStream):
-    def __init__(self, recorder: _Recorder, number: int, stream: httpx.AsyncByteStream) -> None:
+class _Stream(httpx.AsyncByteStream):
+    def __init__(self, recorder: _Recorder, kept: Body, stream: httpx.AsyncByteStream) -> None:
         self._recorder = recorder
-        self._number = number
+        self._kept = kept
         self._stream = stream
         self._has_ended = False
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        add, now, number = self._recorder.add, self._recorder.now, self._number
+        keep, now, uncounted = self._kept.reads.append, self._recorder.now, 0
         try:
             async for data in self._stream:
-                add(records.Chunk(now(), number, data), len(data))
+                keep((now(), data))
+                uncounted += len(data)
+                if uncounted > COUNT_EVERY_BYTES:
+                    self._recorder.writer.count(uncounted)
+                    uncounted = 0
                 yield data
         except Exception as error:
             self._end(*_ending(error))
@@ -186,7 +193,7 @@ class _Body(httpx.AsyncByteStream):
     def _end(self, how: str, message: str = "") -> None:
         if not self._has_ended:
             self._has_ended = True
-            self._recorder.add(records.Ended(self._recorder.now(), self._number, how, message))
+            self._recorder.add(records.Ended(self._recorder.now(), self._kept.id, how, message))
 
 
 class _Tap:

@@ -12,6 +12,7 @@ from mineclawd_net.wire.frames import NIL
 
 MAX_BYTES = 1024 * 1024 * 1024
 """A replay holds its capture in memory."""
+BYTES_A_READ = 100
 
 
 class Recording:
@@ -28,13 +29,14 @@ class Recording:
         chunk_bytes = 0
         for record in records.read_records(file):
             if isinstance(record, records.Chunk):
-                chunk_bytes += len(record.data)
+                chunk_bytes += len(record.data) + len(record.sizes) * BYTES_A_READ
                 _refuse_over_limit(chunk_bytes)
-            if not isinstance(record, records.Unreadable):
+                self.records += record.each_read()
+            elif not isinstance(record, records.Unreadable):
                 self.records.append(record)
             elif not record.cut:
                 raise UsageError(f"Line {record.line:,} of the capture is damaged, so it cannot be replayed.")
-        # A chunk that might have ended inside a secret was written late.
+        # Reads were written together, and late if they might have ended inside a secret.
         self.records.sort(key=attrgetter("t"))
         self.games = {each.folder: each for each in self.records if isinstance(each, records.Game)}
         if not self.games:

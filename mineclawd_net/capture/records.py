@@ -1,25 +1,31 @@
 """The capture file: JSON Lines, a record on each. `docs/captures.md` describes it for other readers."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO, Annotated, Literal, TypeAlias, get_args
 from uuid import UUID
 
 import msgspec
 from msgspec import Meta, Struct
 
+from mineclawd_net.capture.framing import varint_at
 from mineclawd_net.errors import UsageError
-from mineclawd_net.wire.frames import NIL
+from mineclawd_net.wire.errors import ProtocolError
+from mineclawd_net.wire.frames import NIL, Frame
 
-VERSION = 1
+VERSION = 2
 MAX_LINE_BYTES = 48 * 1024 * 1024
-OPENING = b"\xff"
+MAX_JOINED_BYTES = 4 * 1024 * 1024
+"""Of the reads or frames that share a line."""
+CUT = b"\xff"
 """No UTF-8 text holds this byte."""
-MAX_OPENING_BYTES = 256
-MAX_OPENINGS_IN_A_CHUNK = 10_000
+MAX_CUTS = 20_000
+MAX_REPEATED_BYTES = 400
 
 _Seconds = Annotated[float, Meta(ge=0, le=10**9)]
 _Millis = Annotated[int, Meta(ge=0, le=10**14)]
 _Count = Annotated[int, Meta(ge=0)]
+_Repeated = Annotated[bytes, Meta(max_length=MAX_REPEATED_BYTES)]
 
 
 class Header(Struct, tag="mineclawd-capture", kw_only=True):
@@ -87,6 +93,38 @@ class Framed(_Record, tag="frame"):
     channel: str
     body: bytes
 
+    @classmethod
+    def sent(cls, time: float, link: int, frame: bytes) -> "Framed":
+        """From a whole frame of the server's. Raises `ProtocolError` or `IndexError`."""
+        at = varint_at(frame, 0)[1]
+        body_at = at + 17 + frame[at + 16]
+        return cls(time, link, "server", *_header(frame[at:body_at]), frame[body_at:])
+
+
+@lru_cache(maxsize=4_096)
+def _header(content: bytes) -> tuple[UUID, str]:
+    frame = Frame.parse(content)
+    return frame.player, frame.channel
+
+
+class Frames(_Record, tag="frames"):
+    """Many frames from the server, as they went over the link. A reader gets them as `Framed`."""
+
+    link: int
+    data: bytes
+    times: tuple[_Seconds, ...]
+
+    def each_frame(self) -> list[Framed]:
+        """Raises `ProtocolError` or `IndexError`."""
+        frames, start = [], 0
+        for time in self.times:
+            end = sum(varint_at(self.data, start))
+            frames.append(Framed.sent(time, self.link, self.data[start:end]))
+            start = end
+        if start != len(self.data):
+            raise ProtocolError("the frames do not match their times")
+        return frames
+
 
 class Closed(_Record, tag="closed"):
     link: int
@@ -115,8 +153,21 @@ class Response(_Record, tag="response"):
 class Chunk(_Record, tag="chunk"):
     id: int
     data: bytes
-    opening: Annotated[bytes, Meta(max_length=MAX_OPENING_BYTES)] | None = None
-    """From this chunk on, each `OPENING` in the response stands for this, unless it is empty."""
+    times: tuple[_Seconds, ...] = ()
+    sizes: tuple[_Count, ...] = ()
+    """Of the reads that it holds."""
+    around: tuple[_Repeated, _Repeated] | None = None
+    """What each `CUT` in its data stands for, in turns."""
+    opening: _Repeated | None = None
+    """Version 1's way: from this chunk on, each `CUT` in the response stands for this, unless it is empty."""
+
+    def each_read(self) -> Iterator["Chunk"]:
+        start = 0
+        for time, size in zip(self.times, self.sizes, strict=False):
+            yield Chunk(time, self.id, self.data[start : start + size])
+            start += size
+        if start < len(self.data):
+            yield Chunk(self.t, self.id, self.data[start:])
 
 
 class Ended(_Record, tag="ended"):
@@ -149,6 +200,7 @@ Record: TypeAlias = (
     | File
     | Opened
     | Framed
+    | Frames
     | Closed
     | Request
     | Response
@@ -182,8 +234,10 @@ def read_header(file: IO[bytes]) -> Header | None:
         header = msgspec.json.decode(line, type=Header)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
-    if header.version != VERSION:
-        raise UsageError(f"This capture has version {header.version}, and only {VERSION} can be read here.")
+    if not 1 <= header.version <= VERSION:
+        raise UsageError(
+            f"This capture has version {header.version}, and only 1 to {VERSION} can be read here."
+        )
     return header
 
 
@@ -195,8 +249,9 @@ def read_records(file: IO[bytes]) -> Iterator[Record | Unreadable]:
     while line := file.readline(MAX_LINE_BYTES):
         number += 1
         try:
-            yield _expanded(decode(line), openings)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            record = decode(line)
+            yield from record.each_frame() if type(record) is Frames else [_expanded(record, openings)]
+        except (msgspec.DecodeError, UnicodeError, RecursionError, ProtocolError, IndexError):
             if len(line) == MAX_LINE_BYTES:
                 raise UsageError(f"Line {number:,} is longer than {MAX_LINE_BYTES:,} bytes.") from None
             if line.strip() and not _is_of_unknown_type(line):
@@ -207,11 +262,21 @@ def _expanded(record: Record, openings: dict[int, bytes]) -> Record:
     if type(record) is Chunk:
         if record.opening is not None:
             openings[record.id] = record.opening
-        if opening := openings.get(record.id):
-            record.data = record.data.replace(OPENING, opening, MAX_OPENINGS_IN_A_CHUNK)
+        if record.around:
+            record.data = restored(record.data.split(CUT, MAX_CUTS), record.around)
+        elif opening := openings.get(record.id):
+            record.data = record.data.replace(CUT, opening, MAX_CUTS)
     elif type(record) is Ended:
         openings.pop(record.id, None)
     return record
+
+
+def restored(parts: list[bytes], around: tuple[bytes, bytes]) -> bytes:
+    """The parts, with one and the other of `around` between them in turns."""
+    pieces = [b"", around[0], b"", around[1]] * len(parts[::2])
+    del pieces[2 * len(parts) - 1 :]
+    pieces[::2] = parts
+    return b"".join(pieces)
 
 
 def _is_of_unknown_type(line: bytes) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from mineclawd_net.capture.lines import LineEncoder, Sent
-from mineclawd_net.capture.records import Header, Record
+from mineclawd_net.capture.lines import Entry, LineEncoder
+from mineclawd_net.capture.records import Header
 from mineclawd_net.errors import UsageError
 from mineclawd_net.store import files
 
@@ -38,7 +38,7 @@ class Writer:
         self._path = path
         self._header = header
         self._encoder = encoder
-        self._queue: deque[Record | Sent] = deque()
+        self._queue: deque[Entry] = deque()
         self._queued_bytes = 0
         self._failed = False
         self._is_closing = False
@@ -46,15 +46,19 @@ class Writer:
         self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
         self._thread.start()
 
-    def add(self, record: Record | Sent, size: int = 0) -> None:
+    def add(self, entry: Entry, size: int = 0) -> None:
         """For any thread."""
-        self._queued_bytes += size + RECORD_OVERHEAD_BYTES
+        if not self._failed:
+            self._queue.append(entry)
+            self.count(size + RECORD_OVERHEAD_BYTES)
+
+    def count(self, size: int) -> None:
+        """That many more bytes wait to be written."""
+        self._queued_bytes += size
         if self._queued_bytes > FLUSH_AT_BYTES:
             self._due.set()
             if self._queued_bytes > MAX_QUEUED_BYTES:
                 self._fail("the disk cannot keep up")
-        if not self._failed:
-            self._queue.append(record)
 
     def close(self) -> None:
         self._is_closing = True

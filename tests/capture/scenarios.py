@@ -6,6 +6,7 @@ Save them again after a deliberate change to what the server sends:
 """
 
 import gzip
+import io
 import shutil
 import tempfile
 from contextlib import asynccontextmanager
@@ -15,6 +16,7 @@ from pathlib import Path
 import trio
 import trio.testing
 
+from mineclawd_net.capture import records
 from mineclawd_net.capture.recorder import open_recorded_server
 from mineclawd_net.practice.http import serve_http
 from mineclawd_net.practice.model import call, fail, say, serve_model, stall
@@ -231,6 +233,17 @@ def record(scenario, capture):
     with tempfile.TemporaryDirectory(prefix="game") as root:
         trio.run(partial(scenario, Path(root), capture), clock=trio.testing.MockClock(rate=1))
     return capture
+
+
+def records_in(capture):
+    file = io.BytesIO(capture)
+    assert records.read_header(file)
+    return list(records.read_records(file))
+
+
+def reads_in(capture):
+    chunks = (each for each in records_in(capture) if isinstance(each, records.Chunk))
+    return [read for chunk in chunks for read in chunk.each_read()]
 
 
 if __name__ == "__main__":

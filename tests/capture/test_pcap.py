@@ -185,7 +185,7 @@ def test_a_file_that_is_cut_off_gives_what_it_has(decode, container):
         (b"", "not a capture"),
         (b'{"type":"other"}\n', "not a capture"),
         (b"\x89PNG\r\n" + bytes(99), "not a capture"),
-        (b'{"type":"mineclawd-capture","version":2}\n', "version 2"),
+        (b'{"type":"mineclawd-capture","version":3}\n', "version 3"),
         (pcap([])[:10], "cut off"),
         (pcap([]) + struct.pack("<IIII", 0, 0, 2**31, 0), "2,147,483,648 bytes"),
         (pcap(Tcp().open(), link_type=127), "link type 127"),

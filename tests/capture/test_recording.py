@@ -2,7 +2,6 @@
 
 import base64
 import errno
-import gzip
 import json
 import os
 import re
@@ -12,22 +11,16 @@ import sys
 
 import pytest
 import trio
-from hypothesis import given
-from hypothesis import strategies as st
 
-from mineclawd_net.capture import records, writer
-from mineclawd_net.capture.bodies import Shortener, whole_body
-from mineclawd_net.capture.lines import LineEncoder
-from mineclawd_net.capture.masking import BodyMask, Mask
-from mineclawd_net.capture.records import Chunk, Request
-from mineclawd_net.capture.writer import Writer
+from mineclawd_net.capture import writer
+from mineclawd_net.capture.masking import Mask
 from mineclawd_net.cli.main import main
 from mineclawd_net.errors import UsageError
 from mineclawd_net.practice.model import fail, say
 from mineclawd_net.store import files
 from mineclawd_net.store.bridge_file import read_bridge_file
 from mineclawd_net.wire.bridge import Suggest, Suggestions
-from tests.capture.scenarios import record, recording
+from tests.capture.scenarios import reads_in, record, recording
 from tests.support.rig import linked, write_settings
 
 SECRETS = {
@@ -47,11 +40,14 @@ SECRETS = {
 def everything_in(capture):
     """The file's text, its binary fields, and the text of the model's events joined up."""
     lines = [json.loads(line) for line in capture.read_bytes().splitlines()]
-    fields = b"".join(
-        base64.b64decode(line.get(key, "")) for line in lines for key in ("body", "data", "opening")
-    )
-    chunks = b"".join(base64.b64decode(line["data"]) for line in lines if line["type"] == "chunk")
-    return capture.read_bytes() + fields + b"".join(re.findall(rb'"(?:content|text)":"(.*?)"', chunks))
+    encoded = [
+        each
+        for line in lines
+        for each in (line.get("body", ""), line.get("data", ""), *line.get("around", ()))
+    ]
+    chunks = b"".join(read.data for read in reads_in(capture.read_bytes()))
+    texts = re.findall(rb'"(?:content|text)":"(.*?)"', chunks)
+    return b"".join([capture.read_bytes(), *map(base64.b64decode, encoded), chunks, *texts])
 
 
 @pytest.mark.parametrize("provider", ["openai", "vertex-ai"])
@@ -104,45 +100,6 @@ def test_a_broken_settings_file_keeps_its_shape_and_no_value():
     assert Mask().settings(broken) == b'{\n apiKey: "xx-xxxx" // xx 1111\n debugMode: true }'
 
 
-@given(st.lists(st.integers(1, 40), min_size=1), st.integers(1, 9))
-def test_a_secret_is_masked_however_a_stream_is_cut(sizes, letters):
-    mask = Mask()
-    stand_in = mask.learn(SECRETS["file"])
-
-    def events(secret):
-        pieces = re.findall(f".{{1,{letters}}}", f"sk-Qw3 {secret}!")
-        return "".join(f'data: {{"content":"{piece}"}}\n\n' for piece in pieces).encode()
-
-    body, rest, written = BodyMask(mask, is_compressed=False), events(SECRETS["file"]), b""
-    for size in [*sizes, len(rest)]:
-        body.held.append(Chunk(0, 1, rest[:size]))
-        rest = rest[size:]
-        written += b"".join(chunk.data for chunk in body.release(is_over=False))
-    assert written == events(stand_in)
-
-
-def test_a_secret_in_a_compressed_answer_is_masked():
-    mask = Mask()
-    stand_in, body = mask.learn(SECRETS["file"]), BodyMask(mask, is_compressed=True)
-    packed = gzip.compress(SECRETS["file"].encode())
-    body.held += [Chunk(0, 1, packed[:20]), Chunk(0, 1, packed[20:])]
-    assert gzip.decompress(b"".join(chunk.data for chunk in body.release(is_over=True))).decode() == stand_in
-
-
-@given(
-    st.lists(st.lists(st.sampled_from([b"a", b"sk-Qw3", b"b" * 4096, SECRETS["file"].encode()])), max_size=5)
-)
-def test_shortened_requests_come_back_whole_and_masked(bodies):
-    mask = Mask()
-    mask.learn(SECRETS["file"])
-    shortener, known = Shortener(mask), {0: b""}
-    for number, body in enumerate(map(b"".join, bodies), 1):
-        shortener.shorten(request := Request(0, number, "POST", "", body))
-        mask.fields(request)
-        known[number] = whole_body(request, known[request.like])
-        assert known[number] == mask(body)
-
-
 async def test_the_file_is_private_and_never_overwritten(tmp_path):
     async with recording(tmp_path, tmp_path / "capture", []):
         assert sys.platform == "win32" or stat.S_IMODE((tmp_path / "capture").stat().st_mode) == 0o600
@@ -192,27 +149,3 @@ async def test_a_killed_serve_leaves_a_capture_that_replays(tmp_path):
         await server.wait()
     replayed = await trio.run_process([*program, "replay", capture], capture_stdout=True)
     assert b"up to where the capture is cut off" in replayed.stdout
-
-
-@pytest.mark.parametrize(
-    "odd",
-    [b"", b"\xff", b'"}}]}\n\ndata: {"id":"chatcmpl-%b","choices":[{"delta":{"content":"' % (b"8" * 150)],
-    ids=["text", "a stray byte", "another opening of the same length"],
-)
-def test_events_are_stored_without_their_repeated_opening_and_read_back_whole(tmp_path, odd):
-    key, path = "sk-0123456789abcdefghij", tmp_path / "capture.jsonl"
-    event = b'data: {"id":"chatcmpl-%b","choices":[{"delta":{"content":"%%b"}}]}\n\n' % (b"7" * 150)
-    texts = [*[b"word"] * 200, key[:9].encode(), key[9:].encode(), odd, b"end"]
-    mask = Mask()
-    stand_in = mask.learn(key)
-    writer = Writer(path, records.Header(version=records.VERSION), LineEncoder(mask))
-    writer.add(records.Response(0, 1, 200))
-    for text in texts:
-        writer.add(Chunk(0, 1, event % text))
-    writer.close()
-    texts[200:202] = stand_in[:9].encode(), stand_in[9:].encode()
-    with path.open("rb") as file:
-        records.read_header(file)
-        read = [each.data for each in records.read_records(file) if isinstance(each, Chunk)]
-    assert read == [event % text for text in texts]
-    assert path.stat().st_size < sum(map(len, read)) / 2

@@ -1,6 +1,8 @@
 """Server-sent events with all the fields that the hosted services send, each as one HTTP chunk."""
 
 import json
+import random
+import string
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -18,6 +20,12 @@ def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
+def _padding(seed: object) -> str:
+    """OpenAI pads each event with random letters, so its end is never quite like another's."""
+    chance = random.Random(_json(seed))
+    return "".join(chance.choices(string.ascii_letters + string.digits, k=chance.randrange(15)))
+
+
 def _openai(choices: list[Any], usage: object = None) -> bytes:
     event = {
         "id": "chatcmpl-Cq7Zk1vXw3HnR8tYb5LmD2sAf9GjU",
@@ -28,7 +36,7 @@ def _openai(choices: list[Any], usage: object = None) -> bytes:
         "system_fingerprint": "fp_4b7e19c2d0",
         "choices": choices,
         "usage": usage,
-        "obfuscation": "x7Qp2Lm",
+        "obfuscation": _padding(choices),
     }
     return _chunk(_json(event))
 

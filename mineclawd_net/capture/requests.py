@@ -1,55 +1,14 @@
-"""What a capture need not hold twice: the history in each request, and the opening of each streamed event."""
+"""What a capture need not hold twice: the history that each request repeats."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from mineclawd_net.capture.lanes import Lane
-from mineclawd_net.capture.masking import MODEL_TEXT, Mask
-from mineclawd_net.capture.records import MAX_OPENING_BYTES, MAX_OPENINGS_IN_A_CHUNK, OPENING, Chunk, Request
+from mineclawd_net.capture.masking import Mask
+from mineclawd_net.capture.records import Request
 
 MIN_BASE_BYTES = 4_096
 """A smaller request, as for a title, must not take the history's place."""
 MAX_KEPT_BYTES = 32 * 1024 * 1024
-CHUNKS_SEARCHED_FOR_AN_OPENING = 4
-OPENING_END_BYTES = 12
-
-# It stops short of the name of the event's text, by which the mask finds that text.
-_OPENING = re.compile(
-    rb'^data: \{[^\n]{32,%d}?\{(?="(?:content|text|role|parts)")' % (MAX_OPENING_BYTES - 8), re.M
-)
-
-
-class Abridger:
-    """For one response. Most of an event is the same ids and names as in the one before."""
-
-    def __init__(self, mask: Mask, is_compressed: bool) -> None:
-        self._mask = mask
-        self._opening = b""
-        self._likeness = _OPENING
-        self._searches_left = 0 if is_compressed else CHUNKS_SEARCHED_FOR_AN_OPENING
-
-    def abridge(self, chunks: Iterable[Chunk]) -> None:
-        for chunk in chunks:
-            if self._searches_left:
-                self._search(chunk)
-            if not self._opening:
-                continue
-            if OPENING in chunk.data:
-                self._opening = chunk.opening = b""
-                continue
-            # Splitting at its likeness and checking is four times as fast as a search for so long a string.
-            pieces = self._likeness.split(chunk.data, MAX_OPENINGS_IN_A_CHUNK)
-            if self._opening.join(pieces) == chunk.data:
-                chunk.data = OPENING.join(pieces)
-
-    def _search(self, chunk: Chunk) -> None:
-        self._searches_left -= 1
-        found = _OPENING.search(chunk.data)
-        if found and not self._mask.finds(found[0]) and not MODEL_TEXT.search(found[0]):
-            self._opening = chunk.opening = found[0]
-            middle, end = found[0][len(b"data: ") : -OPENING_END_BYTES], found[0][-OPENING_END_BYTES:]
-            self._likeness = re.compile(b"data: .{%d}%b" % (len(middle), re.escape(end)), re.DOTALL)
-            self._searches_left = 0
 
 
 class Shortener:
