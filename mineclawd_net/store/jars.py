@@ -30,7 +30,9 @@ class Mod(Struct, frozen=True):
 
 
 async def read_mods(root: Path) -> list[Mod]:
-    return await ambient.in_thread(_read_folders, root, result=list[Mod])
+    # This can take seconds, and only in a thread of trio's own can it notice a stop.
+    work = functools.partial(trio.to_thread.run_sync, _read_folders, root)
+    return await ambient.wait_for(_read_folders.__name__, work, list[Mod])
 
 
 def _read_folders(root: Path) -> list[Mod]:

@@ -2,11 +2,13 @@ import json
 import zipfile
 
 import pytest
+import trio
 
 from mineclawd_net.agent.game import Outcome
 from mineclawd_net.agent.tools.base import MAX_RESULT_CHARS
 from mineclawd_net.agent.tools.mods import ListCommands, ListMods
 from mineclawd_net.errors import UserError
+from mineclawd_net.store import jars
 from tests.web.rig import TableGame, context_for
 
 FORGE = """
@@ -32,9 +34,25 @@ def write_jar(path, files):
             jar.writestr(name, text)
 
 
+async def test_a_stop_leaves_the_other_jars_unread(tmp_path, monkeypatch):
+    for name in "abc":
+        write_jar(tmp_path / "mods" / f"{name}.jar", {})
+    read = []
+
+    def stop_while_reading(path, *_):
+        read.append(path.name)
+        trio.from_thread.run_sync(request.cancel)
+        return ()
+
+    monkeypatch.setattr(jars, "_read_jar", stop_while_reading)
+    with trio.CancelScope() as request:
+        await ListMods().run(context_for(tmp_path))
+    assert request.cancelled_caught and read == ["a.jar"]
+
+
 async def test_jars_of_every_loader(tmp_path):
     manifest = "Manifest-Version: 1.0\r\nImplementation-Version: 0.5.1\r\n"
-    jars = {
+    contents = {
         "mods/a.jar": {"fabric.mod.json": FABRIC},
         "mods/b.JAR": {"quilt.mod.json": json.dumps(QUILT)},
         "mods/c.jar": {"META-INF/mods.toml": FORGE, "META-INF/MANIFEST.MF": manifest},
@@ -43,7 +61,7 @@ async def test_jars_of_every_loader(tmp_path):
         "plugins/e.jar": {"plugin.yml": PLUGIN, "fabric.mod.json": FABRIC},
         "plugins/f.jar": {"paper-plugin.yml": 'name: Maps\nversion: "1.0"'},
     }
-    for name, files in jars.items():
+    for name, files in contents.items():
         write_jar(tmp_path / name, files)
     assert (await ListMods().run(context_for(tmp_path))).splitlines() == [
         "Jars in mods/ and plugins/ (7):",
