@@ -9,9 +9,10 @@ import secrets
 import time
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, TypeVarTuple
 
 from mineclawd_net import threads
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 PROCESS = "process"
 """The name, for `wait_for`, of running another program."""
 
+Witness: TypeAlias = Callable[[bytes], None]
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
@@ -36,6 +38,9 @@ class Ambient:
 
     async def exchange(self, transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
         return await transport.handle_async_request(request)
+
+    def reading(self, response: httpx.Response) -> AbstractContextManager[Witness | None]:
+        return nullcontext()
 
     async def wait_for(
         self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
@@ -63,6 +68,14 @@ def random_uuid() -> str:
 async def exchange(transport: httpx.AsyncBaseTransport, request: httpx.Request) -> httpx.Response:
     """Send one HTTP request. Every request to a model or a web service passes through here."""
     return await current.get().exchange(transport, request)
+
+
+def reading(response: httpx.Response) -> AbstractContextManager[Witness | None]:
+    """Surround the loop over a response's stream with this, and show each read to the witness, if any.
+
+    A generator around the stream would need no help, but each read would have to pass through it twice.
+    """
+    return current.get().reading(response)
 
 
 async def wait_for(

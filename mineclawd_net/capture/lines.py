@@ -1,9 +1,7 @@
 """Turns batches of records into a capture's lines: without secrets, and without what repeats."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias
 
 import msgspec
 
@@ -17,13 +15,10 @@ from mineclawd_net.wire import bridge
 from mineclawd_net.wire.errors import ProtocolError
 from mineclawd_net.wire.frames import MESSAGES
 
-FRAMES_WORTH_JOINING = 32
-"""Fewer get a line each, which is easier to search."""
-
-Sent: TypeAlias = tuple[float, int, bytes]
-"""The time, the link and a whole frame from the server."""
-Entry: TypeAlias = Record | Sent | Body
+Entry: TypeAlias = Record | Body
 """A `Body` follows its `Response`, and goes on filling afterwards."""
+
+_WELCOME = bridge.Welcome.channel.encode()
 
 
 class LineEncoder:
@@ -37,26 +32,21 @@ class LineEncoder:
         self._encode_lines = msgspec.json.Encoder().encode_lines
 
     def encode(self, batch: list[Entry], is_last: bool) -> bytes:
-        runs = [list(run) for _, run in groupby(batch, type)]
-        self._mask_records([each for run in runs if isinstance(run[0], Record) for each in run])
+        batch = [each for entry in batch for each in _apart_where_needed(entry)]
+        self._mask_records([entry for entry in batch if not isinstance(entry, Body)])
         # What has come since the last batch may be the cause of any frame in this one.
         ready: list[Record] = [each for body in self._bodies.values() for each in body.release(is_last)]
-        for run in runs:
-            if isinstance(run[0], tuple):
-                for _, sent in groupby(cast(list[Sent], run), itemgetter(1)):
-                    ready += self._frames(list(sent))
+        for entry in batch:
+            if isinstance(entry, Body):
+                self._bodies[entry.id] = entry
+                ready += entry.release(is_last)
                 continue
-            for entry in cast(list[Record | Body], run):
-                if isinstance(entry, Body):
-                    self._bodies[entry.id] = entry
-                    ready += entry.release(is_last)
-                    continue
-                if isinstance(entry, records.Ended) and (body := self._bodies.pop(entry.id, None)):
-                    ready += body.release(is_over=True)
-                ready.append(entry)
+            if isinstance(entry, records.Ended) and (body := self._bodies.pop(entry.id, None)):
+                ready += body.release(is_over=True)
+            ready.append(entry)
         return self._encode_lines(ready)
 
-    def _mask_records(self, batch: list[Any]) -> None:
+    def _mask_records(self, batch: list[Record]) -> None:
         """Every secret of the batch is learnt before anything is masked."""
         for redactor in self.redactors:
             for secret in redactor.secrets:
@@ -72,23 +62,11 @@ class LineEncoder:
                 if not isinstance(record, records.Drawn):
                     self._mask.fields(record)
 
-    def _frames(self, sent: list[Sent]) -> Sequence[Record]:
-        times, links, frames = zip(*sent, strict=True)
-        data = b"".join(frames)
-        has_secret = self._mask.finds(data) or bridge.Welcome.channel.encode() in data
-        if len(sent) >= FRAMES_WORTH_JOINING and len(data) <= MAX_JOINED_BYTES and not has_secret:
-            return [records.Frames(times[0], links[0], data, times)]
-        each_alone = [Framed.sent(*each) for each in sent]
-        for frame in each_alone if has_secret else ():
-            is_welcome = frame.channel == bridge.Welcome.channel
-            frame.body = _without_proof(frame.channel, frame.body) if is_welcome else self._mask(frame.body)
-        return each_alone
-
     def _learn_from(self, record: Record) -> None:
         match record:
             case Framed(channel=bridge.Command.channel | bridge.Suggest.channel):
                 record.body = self._mask.command(record.body, record.channel == bridge.Command.channel)
-            case Framed(channel=bridge.Hello.channel):
+            case Framed(channel=bridge.Hello.channel | bridge.Welcome.channel):
                 record.body = _without_proof(record.channel, record.body)
             case records.File(path="config/mineclawd.json5", data=bytes(data)):
                 record.data = self._mask.settings(data)
@@ -96,6 +74,13 @@ class LineEncoder:
                 record.data = self._mask.properties(data)
             case records.Game():
                 record.stand_in = self._mask.learn(record.stand_in)
+
+
+def _apart_where_needed(entry: Entry) -> Sequence[Entry]:
+    """A write stays in one piece, unless it is too long for a line or holds a proof."""
+    if isinstance(entry, records.Frames) and (len(entry.data) > MAX_JOINED_BYTES or _WELCOME in entry.data):
+        return entry.each_frame()
+    return (entry,)
 
 
 def _without_proof(channel: str, body: bytes) -> bytes:

@@ -2,8 +2,8 @@
 
 import itertools
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -27,7 +27,8 @@ from mineclawd_net.text import printable
 from mineclawd_net.wire.frames import Frame
 
 CLOCK_DRIFT_MS = 1_000
-COUNT_EVERY_BYTES = 16 * 1024
+LARGE_BYTES = 16 * 1024
+"""Smaller reads are counted together, and left to the writer's thread to shrink."""
 KEPT_HEADERS = (
     "content-type",
     "content-encoding",
@@ -77,8 +78,8 @@ def public_url(url: httpx.URL) -> str:
 class _Recorder(ambient.Ambient):
     def __init__(self, path: Path) -> None:
         # Unlike `trio.current_time`, this can be read in any thread.
-        self._clock = trio.lowlevel.current_clock().current_time
-        self._start = self._clock()
+        self.clock = trio.lowlevel.current_clock().current_time
+        self._start = self.clock()
         self._start_ms = super().now_ms()
         self._links, self._requests = itertools.count(1), itertools.count(1)
         self._mask = mask = Mask()
@@ -94,7 +95,10 @@ class _Recorder(ambient.Ambient):
         self.add = self.writer.add
 
     def now(self) -> float:
-        return int((self._clock() - self._start) * 1e6) / 1e6
+        return self._elapsed(self.clock())
+
+    def _elapsed(self, clock_time: float) -> float:
+        return int((clock_time - self._start) * 1e6) / 1e6
 
     def tap(self, peer: str) -> "_Tap":
         link = next(self._links)
@@ -151,9 +155,13 @@ class _Recorder(ambient.Ambient):
             raise
         headers = {name: value for name, value in response.headers.items() if name in KEPT_HEADERS}
         self.add(records.Response(self.now(), number, response.status_code, headers))
-        self.add(kept := Body(number, self._mask, headers.get("content-encoding", "identity") != "identity"))
+        is_compressed = headers.get("content-encoding", "identity") != "identity"
+        self.add(kept := Body(number, self._mask, is_compressed, self._elapsed))
         response.stream = _Stream(self, kept, cast(httpx.AsyncByteStream, response.stream))
         return response
+
+    def reading(self, response: httpx.Response) -> AbstractContextManager[ambient.Witness]:
+        return cast(_Stream, response.stream).reading()
 
 
 def _ending(error: BaseException) -> tuple[str, str]:
@@ -167,20 +175,19 @@ def _ending(error: BaseException) -> tuple[str, str]:
 class _Stream(httpx.AsyncByteStream):
     def __init__(self, recorder: _Recorder, kept: Body, stream: httpx.AsyncByteStream) -> None:
         self._recorder = recorder
+        self._clock = recorder.clock
         self._kept = kept
         self._stream = stream
+        self._uncounted_bytes = 0
         self._has_ended = False
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        keep, now, uncounted = self._kept.reads.append, self._recorder.now, 0
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._stream)
+
+    @contextmanager
+    def reading(self) -> Iterator[ambient.Witness]:
         try:
-            async for data in self._stream:
-                keep((now(), data))
-                uncounted += len(data)
-                if uncounted > COUNT_EVERY_BYTES:
-                    self._recorder.writer.count(uncounted)
-                    uncounted = 0
-                yield data
+            yield self._keep
         except Exception as error:
             self._end(*_ending(error))
             raise
@@ -189,6 +196,14 @@ class _Stream(httpx.AsyncByteStream):
     async def aclose(self) -> None:
         self._end(records.ABANDONED)
         await self._stream.aclose()
+
+    def _keep(self, data: bytes) -> None:
+        self._kept.reads.append((self._clock(), data))
+        self._uncounted_bytes += len(data)
+        if self._uncounted_bytes > LARGE_BYTES:
+            saved = self._kept.shrink() if len(data) > LARGE_BYTES and b"\n" in data else 0
+            self._recorder.writer.count(max(self._uncounted_bytes - saved, 0))
+            self._uncounted_bytes = 0
 
     def _end(self, how: str, message: str = "") -> None:
         if not self._has_ended:
@@ -205,8 +220,8 @@ class _Tap:
         record = records.Framed(self._now(), self._link, "relay", frame.player, frame.channel, frame.body)
         self._add(record, len(frame.body))
 
-    def sent(self, frame: bytes) -> None:
-        self._add((self._now(), self._link, frame), len(frame))
+    def sent(self, frames: bytes) -> None:
+        self._add(records.Frames(self._now(), self._link, frames), len(frames))
 
     def closed(self, reason: LinkClosed) -> None:
         self._add(records.Closed(self._now(), self._link, str(reason), reason.code))

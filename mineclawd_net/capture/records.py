@@ -93,37 +93,31 @@ class Framed(_Record, tag="frame"):
     channel: str
     body: bytes
 
-    @classmethod
-    def sent(cls, time: float, link: int, frame: bytes) -> "Framed":
-        """From a whole frame of the server's. Raises `ProtocolError` or `IndexError`."""
-        at = varint_at(frame, 0)[1]
-        body_at = at + 17 + frame[at + 16]
-        return cls(time, link, "server", *_header(frame[at:body_at]), frame[body_at:])
+
+class Frames(_Record, tag="frames"):
+    """One of the server's writes to a link. A reader gets its frames one by one, as `Framed`."""
+
+    link: int
+    data: bytes
+
+    def each_frame(self) -> list[Framed]:
+        """Raises `ProtocolError` or `IndexError`."""
+        frames, data, end = [], self.data, 0
+        while end < len(data):
+            length, start = varint_at(data, end)
+            body_at, end = start + 17 + data[start + 16], start + length
+            if not body_at <= end <= len(data):
+                raise ProtocolError("a frame is cut short")
+            frames.append(
+                Framed(self.t, self.link, "server", *_header(data[start:body_at]), data[body_at:end])
+            )
+        return frames
 
 
 @lru_cache(maxsize=4_096)
 def _header(content: bytes) -> tuple[UUID, str]:
     frame = Frame.parse(content)
     return frame.player, frame.channel
-
-
-class Frames(_Record, tag="frames"):
-    """Many frames from the server, as they went over the link. A reader gets them as `Framed`."""
-
-    link: int
-    data: bytes
-    times: tuple[_Seconds, ...]
-
-    def each_frame(self) -> list[Framed]:
-        """Raises `ProtocolError` or `IndexError`."""
-        frames, start = [], 0
-        for time in self.times:
-            end = sum(varint_at(self.data, start))
-            frames.append(Framed.sent(time, self.link, self.data[start:end]))
-            start = end
-        if start != len(self.data):
-            raise ProtocolError("the frames do not match their times")
-        return frames
 
 
 class Closed(_Record, tag="closed"):
@@ -160,6 +154,9 @@ class Chunk(_Record, tag="chunk"):
     """What each `CUT` in its data stands for, in turns."""
     opening: _Repeated | None = None
     """Version 1's way: from this chunk on, each `CUT` in the response stands for this, unless it is empty."""
+
+    def whole_data(self) -> bytes:
+        return restored(self.data.split(CUT, MAX_CUTS), self.around) if self.around else self.data
 
     def each_read(self) -> Iterator["Chunk"]:
         start = 0
@@ -263,7 +260,7 @@ def _expanded(record: Record, openings: dict[int, bytes]) -> Record:
         if record.opening is not None:
             openings[record.id] = record.opening
         if record.around:
-            record.data = restored(record.data.split(CUT, MAX_CUTS), record.around)
+            record.data = record.whole_data()
         elif opening := openings.get(record.id):
             record.data = record.data.replace(CUT, opening, MAX_CUTS)
     elif type(record) is Ended:
@@ -273,7 +270,7 @@ def _expanded(record: Record, openings: dict[int, bytes]) -> Record:
 
 def restored(parts: list[bytes], around: tuple[bytes, bytes]) -> bytes:
     """The parts, with one and the other of `around` between them in turns."""
-    pieces = [b"", around[0], b"", around[1]] * len(parts[::2])
+    pieces = [b"", around[0], b"", around[1]] * ((len(parts) + 1) // 2)
     del pieces[2 * len(parts) - 1 :]
     pieces[::2] = parts
     return b"".join(pieces)

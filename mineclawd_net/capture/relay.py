@@ -10,7 +10,6 @@ import trio
 from msgspec.structs import replace
 
 from mineclawd_net.capture import lanes, records
-from mineclawd_net.capture.framing import varint_at
 from mineclawd_net.link.connection import LinkClosed
 from mineclawd_net.wire.bridge import Call, Challenge, Hello, Result, Welcome
 from mineclawd_net.wire.errors import ProtocolError
@@ -92,15 +91,13 @@ class PlayedLink:
         lanes.enter(frame)
         self._unreceived -= 1
 
-    def sent(self, frame: bytes) -> None:
-        sent = Frame.parse(frame[varint_at(frame, 0)[1] :])
-        self._output.append(
-            records.Framed(self._now(), self._number, "server", sent.player, sent.channel, sent.body)
-        )
-        if sent.channel == Challenge.channel:
-            self._nonce = Challenge.parse(sent.body).nonce
-        elif sent.channel == Call.channel:
-            self._calls.setdefault(sent.player, []).append(Call.parse(sent.body).id)
+    def sent(self, frames: bytes) -> None:
+        for sent in records.Frames(self._now(), self._number, frames).each_frame():
+            self._output.append(sent)
+            if sent.channel == Challenge.channel:
+                self._nonce = Challenge.parse(sent.body).nonce
+            elif sent.channel == Call.channel:
+                self._calls.setdefault(sent.player, []).append(Call.parse(sent.body).id)
 
     def closed(self, reason: LinkClosed) -> None:
         self._is_closed = True

@@ -51,7 +51,8 @@ class Tap(Protocol):
 
     def received(self, frame: Frame) -> None: ...
 
-    def sent(self, frame: bytes) -> None: ...
+    def sent(self, frames: bytes) -> None:
+        """The whole frames of one write. Those still queued when the link ends count as a last write."""
 
     def closed(self, reason: LinkClosed) -> None: ...
 
@@ -86,6 +87,7 @@ class Link:
         if self.closed:
             return
         if len(self._unsent) > MAX_UNSENT_BYTES:
+            self._tap_unsent()
             self._unsent.clear()
             self.close(Code.SLOW_READER, f"over {MAX_UNSENT_BYTES:,} bytes were waiting to be read")
             return
@@ -162,11 +164,14 @@ class Link:
     def _queue(self, frame: bytes) -> None:
         self._unsent += frame
         self._writer_has_work.set()
-        if self._tap:
-            self._tap.sent(frame)
+
+    def _tap_unsent(self) -> None:
+        if self._tap and self._unsent and not self.closed:
+            self._tap.sent(bytes(self._unsent))
 
     def _end(self, reason: LinkClosed) -> LinkClosed:
         if not self.closed:
+            self._tap_unsent()
             self.closed = reason
             self._reading.cancel()
             self._writing.relative_deadline = CLOSE_WITHIN_S
@@ -181,6 +186,7 @@ class Link:
             try:
                 while self._unsent or not self.closed:
                     if self._unsent:
+                        self._tap_unsent()
                         batch, self._unsent = self._unsent, bytearray()
                         await self._stream.send_all(batch)
                     else:

@@ -53,20 +53,23 @@ class Attempt:
                 response = await ambient.exchange(line, request)
                 succeeded = response.is_success
                 assert isinstance(response.stream, httpx.AsyncByteStream)
-                # Leaving this loop early would strand the generators below it. Cancelling unwinds them.
-                async for chunk in response.stream:
-                    if failure is not None:
-                        continue
-                    if succeeded:
-                        try:
-                            self._take(chunk, line)
-                        except Exception as error:
-                            failure = error
-                            self._watchdog.cancel()
-                    else:
-                        error_body += chunk
-                        if len(error_body) > MAX_ERROR_BYTES:
-                            self._watchdog.cancel()
+                with ambient.reading(response) as witness:
+                    # Leaving this loop early would strand the generators below it. Cancelling unwinds them.
+                    async for chunk in response.stream:
+                        if witness:
+                            witness(chunk)
+                        if failure is not None:
+                            continue
+                        if succeeded:
+                            try:
+                                self._take(chunk, line)
+                            except Exception as error:
+                                failure = error
+                                self._watchdog.cancel()
+                        else:
+                            error_body += chunk
+                            if len(error_body) > MAX_ERROR_BYTES:
+                                self._watchdog.cancel()
             except httpx.TransportError as error:
                 # A response that breaks off is judged by what it holds: it may be whole, or say why.
                 if response is None:

@@ -122,8 +122,8 @@ class PacketTap:
     def received(self, frame: Frame) -> None:
         self._note(f"server → {self._name}", frame)
 
-    def sent(self, frame: bytes) -> None:
-        self._decoder.feed(frame)
+    def sent(self, frames: bytes) -> None:
+        self._decoder.feed(frames)
         while parsed := self._decoder.next_frame():
             self._note(f"{self._name} → server", parsed)
 

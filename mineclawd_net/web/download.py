@@ -153,8 +153,10 @@ async def _read(url: httpx.URL, response: httpx.Response, max_bytes: int) -> Dow
         raise UserError(f"That address holds {quoted(media_type)}, and only text can be read.")
     chunks, size = [], 0
     # httpx would inflate without a limit, so the stream is read raw. Only cancelling leaves it cleanly.
-    with trio.CancelScope() as reading:
+    with trio.CancelScope() as reading, ambient.reading(response) as witness:
         async for chunk in cast(httpx.AsyncByteStream, response.stream):
+            if witness:
+                witness(chunk)
             chunks.append(chunk)
             size += len(chunk)
             if size > max_bytes:

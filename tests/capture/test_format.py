@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mineclawd_net.capture import records, responses
-from mineclawd_net.capture.lines import FRAMES_WORTH_JOINING, LineEncoder
+from mineclawd_net.capture import lines, records, responses
+from mineclawd_net.capture.lines import LineEncoder
 from mineclawd_net.capture.masking import Mask
-from mineclawd_net.capture.records import Ended, Request, Response
+from mineclawd_net.capture.records import Ended, Frames, Request, Response
 from mineclawd_net.capture.requests import Shortener, whole_body
 from mineclawd_net.capture.responses import Body
 from mineclawd_net.wire.bridge import Welcome
@@ -39,12 +39,15 @@ class Capture:
     def write(self, *entries):
         self.content += self._encoder.encode(list(entries), is_last=False)
 
-    def respond(self, *batches, is_compressed=False):
+    def respond(self, *batches, is_compressed=False, shrink=False):
         """The reads come at 0 s, 1 s and so on."""
-        body, time = Body(1, self.mask, is_compressed), 0
+        body, time = Body(1, self.mask, is_compressed, elapsed=float), 0
         self.write(Response(0, 1, 200), body)
         for batch in batches:
-            body.reads += enumerate(batch, time)
+            for number, read in enumerate(batch, time):
+                body.reads.append((number, read))
+                if shrink:
+                    body.shrink()
             time += len(batch)
             self.write()
         self.write(Ended(time, 1, records.COMPLETE))
@@ -55,17 +58,17 @@ class Capture:
         return [json.loads(line)["type"] for line in self.content.splitlines()[1:]]
 
 
-def deltas(*texts, link=1):
-    frames = (encode(StreamEvent("r", Event.DELTA, text), ALEX) for text in texts)
-    return [(time, link, frame) for time, frame in enumerate(frames)]
+def deltas(*texts):
+    return b"".join(encode(StreamEvent("r", Event.DELTA, text), ALEX) for text in texts)
 
 
 @given(
     st.lists(st.lists(st.integers(1, 1_200), max_size=4), max_size=12),
     st.integers(1, 9),
     st.sets(st.integers(0, 30), max_size=3),
+    st.booleans(),
 )
-def test_a_secret_is_masked_however_a_stream_is_cut(batches, letters, unusual):
+def test_a_secret_is_masked_however_a_stream_is_cut(batches, letters, unusual, shrink):
     def events(secret):
         pieces = re.findall(f".{{1,{letters}}}", f"sk-Qw3 {secret}!")
         return b"".join(
@@ -80,7 +83,7 @@ def test_a_secret_is_masked_however_a_stream_is_cut(batches, letters, unusual):
         return read
 
     reads = [[take(size) for size in batch if rest] for batch in batches]
-    assert b"".join(capture.respond(*reads, [bytes(rest)])) == events(capture.stand_in)
+    assert b"".join(capture.respond(*reads, [bytes(rest)], shrink=shrink)) == events(capture.stand_in)
 
 
 def test_a_secret_in_what_every_event_repeats_is_masked():
@@ -97,7 +100,7 @@ def test_a_secret_in_a_compressed_answer_is_masked():
 
 @pytest.mark.parametrize(
     "odd",
-    [EVENT % b"word", EVENT % b"\xff", EVENT.replace(b"7", b"8") % b"word", b": a comment\n\n"],
+    [EVENT % rb"a \"word\" \\", EVENT % b"\xff", EVENT.replace(b"7", b"8") % b"word", b": a comment\n\n"],
     ids=["text", "a stray byte", "another id of the same length", "no event"],
 )
 def test_events_are_stored_without_what_they_repeat_and_each_read_keeps_its_time(odd):
@@ -120,32 +123,42 @@ def test_reads_that_are_too_large_together_get_a_line_each(monkeypatch):
     assert capture.types.count("chunk") == 3
 
 
-def test_many_frames_share_a_line_and_are_read_one_by_one():
-    capture, texts = Capture(), [f"word {number}" * number for number in range(FRAMES_WORTH_JOINING)]
-    capture.write(*deltas(*texts), *deltas("few", link=2))
-    assert capture.types == ["frames", "frame"]
+def test_whole_lines_are_written_without_waiting_for_the_rest_of_their_read():
+    capture, event = Capture(), EVENT % b"word"
+    body = Body(1, capture.mask, is_compressed=False, elapsed=float)
+    body.reads += [(1, event + event[:9]), (2, event[9:20])]
+    capture.write(Response(0, 1, 200), body)
+    assert [(read.t, read.data) for read in reads_in(capture.content)] == [(1, event)]
+    capture.write(Ended(3, 1, records.ABANDONED))
+    rest = [(read.t, read.data) for read in reads_in(capture.content)[1:]]
+    assert rest == [(1, event[:9]), (2, event[9:20])]
+
+
+@pytest.mark.parametrize(("limit", "types"), [(10_000, ["frames"]), (100, ["frame"] * 20)])
+def test_the_frames_of_a_write_share_a_line_if_they_fit_and_are_read_one_by_one(monkeypatch, limit, types):
+    monkeypatch.setattr(lines, "MAX_JOINED_BYTES", limit)
+    capture, texts = Capture(), ["word" * number for number in range(0, 100, 5)]
+    capture.write(Frames(3, 1, deltas(*texts)))
+    assert capture.types == types
     read = [
         (each.t, each.link, each.side, each.player, StreamEvent.parse(each.body).text)
         for each in records_in(capture.content)
     ]
-    assert read == [
-        *((time, 1, "server", ALEX, text) for time, text in enumerate(texts)),
-        (0, 2, "server", ALEX, "few"),
-    ]
+    assert read == [(3, 1, "server", ALEX, text) for text in texts]
 
 
 def test_no_secret_or_proof_hides_among_many_frames():
-    capture, many = Capture(), deltas(*"x" * FRAMES_WORTH_JOINING)
-    capture.write(*many, *deltas(KEY))
+    capture = Capture()
+    capture.write(Frames(0, 1, deltas("x", "y", KEY)))
     assert StreamEvent.parse(records_in(capture.content)[-1].body).text == capture.stand_in
-    capture.write(*many, (0, 1, encode(Welcome(b"p" * 32))))
+    capture.write(Frames(0, 1, deltas("x", "y") + encode(Welcome(b"p" * 32))))
     assert Welcome.parse(records_in(capture.content)[-1].body).proof == bytes(32)
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data + b"\0", lambda data: data[9:]])
 def test_a_damaged_line_of_frames_is_named(damage):
     capture = Capture()
-    capture.write(*deltas(*"x" * FRAMES_WORTH_JOINING))
+    capture.write(Frames(0, 1, deltas("x", "y")))
     header, line = capture.content.splitlines(keepends=True)
     data = json.loads(line)["data"].encode()
     damaged = line.replace(data, base64.b64encode(damage(base64.b64decode(data))))

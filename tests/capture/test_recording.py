@@ -8,19 +8,24 @@ import re
 import stat
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import trio
+import trio.testing
 
 from mineclawd_net.capture import writer
 from mineclawd_net.capture.masking import Mask
+from mineclawd_net.capture.records import Frames
 from mineclawd_net.cli.main import main
 from mineclawd_net.errors import UsageError
+from mineclawd_net.link import connection
 from mineclawd_net.practice.model import fail, say
 from mineclawd_net.store import files
 from mineclawd_net.store.bridge_file import read_bridge_file
-from mineclawd_net.wire.bridge import Suggest, Suggestions
-from tests.capture.scenarios import reads_in, record, recording
+from mineclawd_net.wire.bridge import Goodbye, Ping, Receipt, Suggest, Suggestions
+from mineclawd_net.wire.message import Sender
+from tests.capture.scenarios import reads_in, record, recording, records_in
 from tests.support.rig import linked, write_settings
 
 SECRETS = {
@@ -134,6 +139,12 @@ async def test_a_killed_serve_leaves_a_capture_that_replays(tmp_path):
     write_settings(tmp_path, endpoint="http://127.0.0.1:1")
     capture, program = tmp_path / "capture", [sys.executable, "-m", "mineclawd_net"]
     command = [*program, "serve", "--game-dir", tmp_path, "--port", "0", "--capture", capture]
+
+    def has_receipt():
+        return any(
+            getattr(each, "channel", "") == Receipt.channel for each in records_in(capture.read_bytes())
+        )
+
     server = await trio.lowlevel.open_process(command, stderr=subprocess.PIPE)
     try:
         with trio.fail_after(60):
@@ -142,10 +153,26 @@ async def test_a_killed_serve_leaves_a_capture_that_replays(tmp_path):
                     pass
                 async with linked(tmp_path) as relay:
                     await relay.join()
-                    while b"bridge:receipt" not in capture.read_bytes():  # noqa: ASYNC110
+                    while not has_receipt():  # noqa: ASYNC110
                         await trio.sleep(0.05)
     finally:
         server.kill()
         await server.wait()
     replayed = await trio.run_process([*program, "replay", capture], capture_stdout=True)
     assert b"up to where the capture is cut off" in replayed.stdout
+
+
+@pytest.mark.parametrize("limit", [10_000, 100], ids=["closed", "dropped as a slow reader"])
+async def test_a_tap_sees_each_frame_once_even_if_it_never_got_out(monkeypatch, autojump_clock, limit):
+    monkeypatch.setattr(connection, "MAX_UNSENT_BYTES", limit)
+    tap, (never_read, _) = Mock(), trio.testing.lockstep_stream_pair()
+    queued = []
+    async with connection.open_link(never_read, Sender.RELAY, tap) as link:
+        for number in range(20):
+            link.send(Ping(number))
+            queued += [] if link.closed else [Ping(number)]
+            await trio.testing.wait_all_tasks_blocked()
+    writes = [Frames(0, 1, call.args[0]).each_frame() for call in tap.sent.call_args_list]
+    *pings, goodbye = (frame for write in writes for frame in write)
+    assert [Ping.parse(frame.body) for frame in pings] == queued and len(queued) > 2
+    assert goodbye.channel == Goodbye.channel

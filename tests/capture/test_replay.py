@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 
+import msgspec
 import pytest
 
 from mineclawd_net.cli.main import main
@@ -13,14 +14,20 @@ from mineclawd_net.practice.model import say
 from mineclawd_net.server import question
 from mineclawd_net.wire.channels import Event, StreamEvent
 from tests.capture.pcaps import TALK, Tcp, pcap
-from tests.capture.scenarios import DATA, SAVED, SCENARIOS, record, recording
+from tests.capture.scenarios import DATA, SAVED, SCENARIOS, record, recording, records_in
 from tests.support.rig import linked
 
 STALE = "If the change is meant, run: python -m tests.capture.scenarios"
 
 
 def lines_of(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+    """With a line for each frame, so that a test can change one."""
+    header, *rest = path.read_bytes().splitlines(keepends=True)
+    lines = [header]
+    for line in rest:
+        is_write = json.loads(line)["type"] == "frames"
+        lines += map(msgspec.json.encode, records_in(header + line)) if is_write else [line]
+    return [json.loads(line) for line in lines]
 
 
 @pytest.fixture
@@ -103,6 +110,7 @@ def test_how_deltas_were_merged_does_not_count(replay, wishes):
                 lines += [line | {"body": base64.b64encode(body).decode()} for body in bodies]
                 continue
         lines.append(line)
+    assert len(lines) > len(lines_of(wishes))
     assert replay(lines)[0] == 0
 
 

@@ -158,7 +158,7 @@ class Relay:
             self.content[frame.player] = frame.body
         self.report("packet", frame.player, frame.channel, frame.body.hex())
 
-    def sent(self, frame):
+    def sent(self, frames):
         pass
 
     def closed(self, reason):
