@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import trio
 
+from mineclawd_net import ambient
 from mineclawd_net.llm.diagnosis import Fault, explain
 from mineclawd_net.llm.history import well_formed
 from mineclawd_net.llm.messages import Message, Prompt, ToolSchema
@@ -77,6 +78,7 @@ class ModelClient:
                 # A task of its own, since each read would otherwise resume all of the caller's frames too.
                 async with self._lines.lend(request.url) as line, joined() as task:
                     task.start_soon(attempt.run, line, request)
+                await ambient.wait_for("end of round", self._ticker.give_way)
                 return reader.turn(len(request.content), history)
             except Fault as fault:
                 provider.learn(fault)

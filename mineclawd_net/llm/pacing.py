@@ -10,6 +10,8 @@ from mineclawd_net import threads
 TICK_S = 0.05
 STREAMS_AT_ONCE = 20
 """Other work runs between such groups, so that a stop or a first token never waits behind all streams."""
+ENDINGS_AT_ONCE = 4
+"""An ending costs as much as dozens of reads, so a crowd of them would stall the streams that still run."""
 LONGEST_SWEEP_S = 3 * TICK_S
 """When that other work is slow, the groups grow, so that the streams do not starve in their turn."""
 CROWDED_S = TICK_S / 2
@@ -25,9 +27,16 @@ class Ticker:
     def __init__(self) -> None:
         self._waiting: ParkingLot | None = None
         self._sweep: trio.Event | None = None
+        self._exit = trio.Semaphore(ENDINGS_AT_ONCE)
 
     def wait(self) -> Awaitable[None]:
         return self._keep_time() if self._waiting is None else self._waiting.park()
+
+    async def give_way(self) -> None:
+        """For a stream that has ended. It cannot be cancelled, since the answer has been paid for."""
+        with trio.CancelScope(shield=True):
+            async with self._exit:
+                pass
 
     async def _keep_time(self) -> None:
         self._waiting = due = ParkingLot()
@@ -53,9 +62,9 @@ class Ticker:
                 due.unpark(count=max(STREAMS_AT_ONCE, int(held_up_s * streams_a_second)))
                 before = trio.current_time()
                 await trio.lowlevel.checkpoint()
-                held_up_s = trio.current_time() - before
-                if threads.are_busy():
+                if threads.are_busy() and trio.current_time() - before < CROWDED_S:
                     await trio.sleep(PAUSE_FOR_THREADS_S)
+                held_up_s = trio.current_time() - before
         finally:
             self._sweep = None
             sweep.set()

@@ -59,3 +59,20 @@ async def test_a_cancelled_timekeeper_strands_nobody(autojump_clock):
             await ticker.wait()
     await wait(ticker, woken)
     assert [round(each * 1000) for each in woken] == [5, 50]
+
+
+async def test_other_work_runs_between_the_endings_of_a_crowd_and_none_is_cancelled():
+    ticker, ended, seen = Ticker(), [], set()
+
+    async def end():
+        await ticker.give_way()
+        ended.append(None)
+
+    async with trio.open_nursery() as tasks:
+        for _ in range(100):
+            tasks.start_soon(end)
+        tasks.cancel_scope.cancel()
+        for _ in range(200):
+            await trio.lowlevel.cancel_shielded_checkpoint()
+            seen.add(len(ended))
+    assert len(ended) == 100 and len(seen) > 10
