@@ -3,8 +3,6 @@
 Secrets and nonces never come from here.
 """
 
-from __future__ import annotations
-
 import secrets
 import time
 import uuid
@@ -12,19 +10,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, TypeVarTuple
+
+lazy import httpx
 
 from mineclawd_net import threads
-
-if TYPE_CHECKING:
-    import httpx
 
 PROCESS = "process"
 """The name, for `wait_for`, of running another program."""
 
-Witness: TypeAlias = Callable[[bytes], None]
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
+type Witness = Callable[[bytes], None]
 
 
 class Ambient:
@@ -42,7 +36,7 @@ class Ambient:
     def reading(self, response: httpx.Response) -> AbstractContextManager[Witness | None]:
         return nullcontext()
 
-    async def wait_for(
+    async def wait_for[T](
         self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
     ) -> T:
         return await work()
@@ -78,7 +72,7 @@ def reading(response: httpx.Response) -> AbstractContextManager[Witness | None]:
     return current.get().reading(response)
 
 
-async def wait_for(
+async def wait_for[T](
     name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
 ) -> T:
     """Do work that takes real time. A replay makes it end at the same point among the other inputs.
@@ -89,7 +83,7 @@ async def wait_for(
     return await current.get().wait_for(name, work, result, question)
 
 
-async def in_thread(
+async def in_thread[T, *Arguments](
     work: Callable[[*Arguments], T], *arguments: *Arguments, result: type[T] | None = None
 ) -> T:
     """`wait_for` a blocking function, such as one that uses the disk."""

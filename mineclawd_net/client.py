@@ -11,7 +11,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 from uuid import UUID
 
 import trio
@@ -35,7 +35,7 @@ TERMINAL_FACTS = {"tool_status": "json", "markup": "markdown", "receipts": "true
 MAX_UNREAD_MESSAGES = 10_000
 """With this many unread, the client stops reading, and the server will in time drop it."""
 
-MethodHandler: TypeAlias = Callable[[UUID, Call], Awaitable[Result]]
+type MethodHandler = Callable[[UUID, Call], Awaitable[Result]]
 
 
 class Received(NamedTuple):

@@ -1,15 +1,12 @@
 """Long text in pages that each fit a tool result."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from mineclawd_net.errors import UserError
 from mineclawd_net.text import cut
 
 PAGE_UNITS = 14_000
 """This leaves room in a result for the lines that stand above a page."""
-
-_Page = TypeVar("_Page")
 
 
 def paginate(text: str) -> list[str]:
@@ -28,7 +25,7 @@ def paginate(text: str) -> list[str]:
         start += len(page)
 
 
-def turn_to(pages: Sequence[_Page], number: int) -> tuple[str, _Page]:
+def turn_to[Page](pages: Sequence[Page], number: int) -> tuple[str, Page]:
     """A line that tells the model where it is (blank for a lone page), and the page. They count from 1."""
     number = max(number, 1)
     if number > len(pages):

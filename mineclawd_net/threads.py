@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 import outcome
 import trio
@@ -22,9 +22,6 @@ MAX_THREADS = 12
 """For slow jobs or a slow disk. More would hold up the streams."""
 PATIENCE_S = 0.03
 """How long a result may wait for others, and how long a job may take before it counts as slow."""
-
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 
 class _Crew:
@@ -93,7 +90,7 @@ class _Crew:
 _crew = RunVar[_Crew | None]("crew", None)
 
 
-async def run(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def run[T, *Arguments](work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Call `work` in a thread, in the caller's context. Once it is queued, cancelling does not stop it."""
     await trio.lowlevel.checkpoint_if_cancelled()
     if not (crew := _crew.get()):

@@ -3,13 +3,13 @@
 Each player's frames on each link are compared in their order, and so is what was asked of services for them.
 """
 
-import os.path
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import zip_longest
-from typing import Any, TypeAlias
+from itertools import takewhile, zip_longest
+from operator import eq
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -29,7 +29,7 @@ from mineclawd_net.wire.message import Message
 
 CONTEXT_CHARS = 60
 
-_Place: TypeAlias = tuple[str, UUID]
+type _Place = tuple[str, UUID]
 """A link or a kind of service, and a player."""
 
 _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?|\b\d+:\d\d:\d\d\b")
@@ -211,7 +211,8 @@ def _differing(old: Any, new: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
 def _excerpts(old: Any, new: Any) -> tuple[str, str]:
     """Both values, around the place where they part."""
     texts = ["nothing" if value is UNSET else msgspec.json.encode(value).decode() for value in (old, new)]
-    start = max(len(os.path.commonprefix(texts)) - CONTEXT_CHARS, 0)  # noqa: RUF071 (they are no paths)
+    shared = sum(1 for _ in takewhile(bool, map(eq, *texts, strict=False)))
+    start = max(shared - CONTEXT_CHARS, 0)
     end = start + 3 * CONTEXT_CHARS
     first, second = (
         ELLIPSIS * (start > 0) + text[start:end] + ELLIPSIS * (len(text) > end) for text in texts

@@ -35,7 +35,7 @@ class Speaks(Enum):
 class Half:
     """One direction of a connection."""
 
-    def __init__(self, connection: "Connection", flow: tcp.Flow) -> None:
+    def __init__(self, connection: Connection, flow: tcp.Flow) -> None:
         self.connection = connection
         self.flow = flow
         self.stream: tcp.Reassembly | None = None

@@ -29,7 +29,7 @@ _EVENTS = frozenset(("open", "os.listdir", "os.scandir", "os.rename", "os.remove
 _SKIPPED = (f"{os.sep}bridge.properties", f"{os.sep}server.lock", f"{os.sep}server.log", files.TEMP_SUFFIX)
 _MISSING, _FOLDER, _UNKNOWN = (0, -1, 0), (0, -2, 0), (0, -3, 0)
 
-watcher: "ContextVar[Watcher | None]" = ContextVar("watcher", default=None)
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 @cache
@@ -145,6 +145,6 @@ class Watcher:
 def _stamp(path: str) -> files.Stamp:
     try:
         status = os.stat(path)  # noqa: PTH116 (as in a listing)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return _MISSING
     return _FOLDER if stat.S_ISDIR(status.st_mode) else (status.st_mtime_ns, status.st_size, status.st_ino)

@@ -1,7 +1,6 @@
 """What a capture shows, whichever kind of file it came from. Times are seconds since the Unix epoch."""
 
 from enum import StrEnum
-from typing import TypeAlias
 from uuid import UUID
 
 from msgspec import Struct
@@ -48,7 +47,7 @@ class Packet(Struct):
     flags: tuple[Flag, ...] = ()
 
     @classmethod
-    def read(cls, time: float, link: int, side: Side, frame: Frame, name: str = "") -> "Packet":
+    def read(cls, time: float, link: int, side: Side, frame: Frame, name: str = "") -> Packet:
         try:
             return cls(time, link, side, frame, frame.message(), "", name)
         except ProtocolError as error:
@@ -98,4 +97,4 @@ class Note(Struct):
     flags: tuple[Flag, ...] = ()
 
 
-Event: TypeAlias = Packet | Exchange | Note
+type Event = Packet | Exchange | Note

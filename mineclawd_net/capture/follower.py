@@ -1,6 +1,5 @@
 """Follows links and streams through a capture: whose packet each one is, and which rules it breaks."""
 
-from typing import TypeVar
 from uuid import UUID
 
 from mineclawd_net.capture import events
@@ -13,11 +12,8 @@ from mineclawd_net.wire.frames import NIL
 MAX_REMEMBERED = 20_000
 """Of players, links or requests. The oldest is forgotten, so that memory does not grow with the file."""
 
-K = TypeVar("K")
-V = TypeVar("V")
 
-
-def remember(known: dict[K, V], key: K, value: V) -> V:
+def remember[K, V](known: dict[K, V], key: K, value: V) -> V:
     known[key] = value
     if len(known) > MAX_REMEMBERED:
         for old in list(known)[: MAX_REMEMBERED // 10]:

@@ -5,14 +5,13 @@ The server starts a player's tasks from the task that read their frame, so they 
 
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TypeAlias
 from uuid import UUID
 
 from mineclawd_net.wire.bridge import Hello
 from mineclawd_net.wire.errors import ProtocolError
 from mineclawd_net.wire.frames import NIL, Frame
 
-Lane: TypeAlias = tuple[str, UUID]
+type Lane = tuple[str, UUID]
 """A game's name and a player."""
 
 current: ContextVar[Lane] = ContextVar("lane", default=("", NIL))

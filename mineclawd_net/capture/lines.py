@@ -1,7 +1,6 @@
 """Turns batches of records into a capture's lines: without secrets, and without what repeats."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import msgspec
 
@@ -15,7 +14,7 @@ from mineclawd_net.wire import bridge
 from mineclawd_net.wire.errors import ProtocolError
 from mineclawd_net.wire.frames import MESSAGES
 
-Entry: TypeAlias = Record | Body
+type Entry = Record | Body
 """A `Body` follows its `Response`, and goes on filling afterwards."""
 
 _WELCOME = bridge.Welcome.channel.encode()

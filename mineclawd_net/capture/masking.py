@@ -105,7 +105,7 @@ class Mask:
         """Comments and unknown members are left out, since old keys linger there."""
         try:
             members = files.parse_json5(files.decode(data)).items()
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             return re.sub(rb"[\w\x80-\xff]+", _blank_unless_syntax, data)
         kept = {}
         for key, value in members:

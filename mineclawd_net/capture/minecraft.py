@@ -39,7 +39,7 @@ def is_login(unit: bytes) -> bool:
     """Whether this is the handshake of a client that goes on to log in: version, address, port and intent."""
     try:
         _, at = _array_at(unit, varint_at(unit, 1)[1])
-    except (IndexError, ProtocolError):
+    except IndexError, ProtocolError:
         return False
     return unit[0] == 0 and unit[at + 2 :] in (b"\x02", b"\x03")
 
@@ -56,7 +56,7 @@ class Minecraft:
         self.playing = False
 
     @classmethod
-    def guess(cls, unit: bytes) -> "tuple[Minecraft, bool] | None":
+    def guess(cls, unit: bytes) -> tuple[Minecraft, bool] | None:
         """For a connection whose login was not captured: what fits a plugin message that was not deflated.
 
         The flag says whether the server sent it.
@@ -82,7 +82,7 @@ class Minecraft:
             if self._unpack(unit, 1)[0] != wanted:
                 return None
             return self._plugin_message(self._unpack(unit))
-        except (IndexError, ValueError, zlib.error):
+        except IndexError, ValueError, zlib.error:
             raise ProtocolError("a Minecraft packet is damaged") from None
 
     def _unpack(self, unit: bytes, limit: int = MAX_INFLATED_BYTES) -> bytes:

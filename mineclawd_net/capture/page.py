@@ -148,7 +148,7 @@ def _value(value: object) -> str:
         return msgspec.json.encode(value).decode()
     try:
         return msgspec.json.format(value) if value.startswith("{") else value
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return value
 
 

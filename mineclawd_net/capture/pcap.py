@@ -2,12 +2,12 @@
 
 import struct
 from collections.abc import Iterator
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, NamedTuple
 
 MAX_BLOCK_BYTES = 16 * 1024 * 1024
 MAX_INTERFACES = 65_536
 
-Captured: TypeAlias = tuple[float, int, bytes]
+type Captured = tuple[float, int, bytes]
 """The time, the link type and the bytes."""
 
 # The byte order, and the ticks in a second.
@@ -42,7 +42,7 @@ def read_packets(file: IO[bytes]) -> Iterator[Captured]:
     magic = file.read(4)
     try:
         yield from _pcapng(file) if magic == _SECTION else _pcap(file, *_PCAP_MAGIC[magic])
-    except (struct.error, LookupError):
+    except struct.error, LookupError:
         raise Damaged("it is cut off or damaged inside a header") from None
 
 

@@ -6,7 +6,6 @@ Only what a player sees is played. Calls never are: a stranger's capture must no
 import logging
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
 from uuid import UUID
 
 import trio
@@ -26,7 +25,7 @@ from mineclawd_net.wire.frames import NIL, Frame
 HOST = "127.0.0.1"
 CONGESTION_PAUSE_S = 0.01
 
-Shows: TypeAlias = dict[UUID, list[Packet]]
+type Shows = dict[UUID, list[Packet]]
 """What each recorded player was sent."""
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import httpx
 import msgspec
@@ -38,8 +38,6 @@ KEPT_HEADERS = (
     "x-should-retry",
 )
 """All that the server reads. Others can hold cookies and the names of accounts."""
-
-T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -100,7 +98,7 @@ class _Recorder(ambient.Ambient):
     def _elapsed(self, clock_time: float) -> float:
         return int((clock_time - self._start) * 1e6) / 1e6
 
-    def tap(self, peer: str) -> "_Tap":
+    def tap(self, peer: str) -> _Tap:
         link = next(self._links)
         self.add(records.Opened(self.now(), link, peer))
         return _Tap(self, link)
@@ -117,7 +115,7 @@ class _Recorder(ambient.Ambient):
         self.add(records.Drawn(self.now(), value, game=game, player=player))
         return value
 
-    async def wait_for(
+    async def wait_for[T](
         self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
     ) -> T:
         game, player = lanes.current.get()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import IO, Annotated, Literal, TypeAlias, get_args
+from typing import IO, Annotated, Literal, get_args
 from uuid import UUID
 
 import msgspec
@@ -158,7 +158,7 @@ class Chunk(_Record, tag="chunk"):
     def whole_data(self) -> bytes:
         return restored(self.data.split(CUT, MAX_CUTS), self.around) if self.around else self.data
 
-    def each_read(self) -> Iterator["Chunk"]:
+    def each_read(self) -> Iterator[Chunk]:
         start = 0
         for time, size in zip(self.times, self.sizes, strict=False):
             yield Chunk(time, self.id, self.data[start : start + size])
@@ -190,7 +190,7 @@ class Worked(Owned, tag="worked"):
     cancelled: bool = False
 
 
-Record: TypeAlias = (
+type Record = (
     Clock
     | Game
     | Stopping
@@ -208,7 +208,7 @@ Record: TypeAlias = (
 )
 COMPLETE, ABANDONED = "complete", "abandoned"
 
-_TAGS = {kind.__struct_config__.tag for kind in get_args(Record)}
+_TAGS = {kind.__struct_config__.tag for kind in get_args(Record.__value__)}
 
 
 class _Tagged(Struct):
@@ -229,7 +229,7 @@ def read_header(file: IO[bytes]) -> Header | None:
         if msgspec.json.decode(line, type=_Tagged).type != Header.__struct_config__.tag:
             return None
         header = msgspec.json.decode(line, type=Header)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         return None
     if not 1 <= header.version <= VERSION:
         raise UsageError(
@@ -248,7 +248,7 @@ def read_records(file: IO[bytes]) -> Iterator[Record | Unreadable]:
         try:
             record = decode(line)
             yield from record.each_frame() if type(record) is Frames else [_expanded(record, openings)]
-        except (msgspec.DecodeError, UnicodeError, RecursionError, ProtocolError, IndexError):
+        except msgspec.DecodeError, UnicodeError, RecursionError, ProtocolError, IndexError:
             if len(line) == MAX_LINE_BYTES:
                 raise UsageError(f"Line {number:,} is longer than {MAX_LINE_BYTES:,} bytes.") from None
             if line.strip() and not _is_of_unknown_type(line):
@@ -279,5 +279,5 @@ def restored(parts: list[bytes], around: tuple[bytes, bytes]) -> bytes:
 def _is_of_unknown_type(line: bytes) -> bool:
     try:
         return msgspec.json.decode(line, type=_Tagged).type not in _TAGS
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         return False

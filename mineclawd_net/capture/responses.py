@@ -40,7 +40,7 @@ class _Mould:
         self._likeness = re.compile(_likeness(before) + _CUT_STRING + _likeness(after), re.DOTALL)
 
     @classmethod
-    def find(cls, events: bytes) -> "_Mould | None":
+    def find(cls, events: bytes) -> _Mould | None:
         """From an event in the middle, since the first and the last are unlike the others."""
         text = next((each for each in _MODEL_TEXT.finditer(events, len(events) // 2) if each[1]), None)
         if not text or not (end := _AFTER_TEXT.match(events, text.end(1), text.end(1) + MAX_REPEATED_BYTES)):

@@ -49,7 +49,7 @@ def _minedown_line(line: str) -> str:
 def component(json: str) -> str:
     try:
         return _component(msgspec.json.decode(json))
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return escape(json)
 
 

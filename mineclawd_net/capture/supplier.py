@@ -5,7 +5,6 @@ import itertools
 import math
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TypeAlias, TypeVar
 
 import httpx
 import msgspec
@@ -23,8 +22,7 @@ SAME_WORK_WITHIN_S = 5
 CANCELLED_WITHIN_S = 0.25
 INSTANT_S = 0.0001
 
-T = TypeVar("T")
-_Part: TypeAlias = records.Response | records.Chunk | records.Ended
+type _Part = records.Response | records.Chunk | records.Ended
 
 
 class _Answer(httpx.AsyncByteStream):
@@ -132,7 +130,7 @@ class Supplier(ambient.Ambient):
         headers = {name.encode(): value.encode() for name, value in head.headers.items()}
         return httpx.Response(head.status, headers=headers, stream=answer)
 
-    async def wait_for(
+    async def wait_for[T](
         self, name: str, work: Callable[[], Awaitable[T]], result: type[T] | None = None, question: str = ""
     ) -> T:
         game, player = lane = lanes.current.get()
@@ -164,7 +162,7 @@ class Supplier(ambient.Ambient):
         return candidates.popleft() if is_needed or due <= self._now() else None
 
 
-def _result_of(recorded: records.Worked | None, kind: type[T]) -> T:
+def _result_of[T](recorded: records.Worked | None, kind: type[T]) -> T:
     if recorded and recorded.error:
         raise UserError(recorded.error)
     try:

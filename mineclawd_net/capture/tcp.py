@@ -4,18 +4,17 @@ import heapq
 import ipaddress
 import struct
 from collections.abc import Iterator
-from typing import TypeAlias
 
 FIN, SYN, RST = 0x01, 0x02, 0x04
 MAX_WINDOW_BYTES = 16 * 1024 * 1024
 HELD_SEGMENT_OVERHEAD_BYTES = 200
 """What Python needs to keep a segment, beside its data."""
 
-Flow: TypeAlias = tuple[bytes, bytes]
+type Flow = tuple[bytes, bytes]
 """One direction of a connection: both addresses and both ports, each with the source first."""
-Segment: TypeAlias = tuple[Flow, int, int, int, bytes, int]
+type Segment = tuple[Flow, int, int, int, bytes, int]
 """The flow, sequence number, acknowledgement, flags, captured data, and the data's size on the wire."""
-Arrival: TypeAlias = tuple[int, float]
+type Arrival = tuple[int, float]
 """A segment's place among those of its connection, and its time."""
 
 # For each link type: the size of its header, and where that holds an EtherType.
@@ -68,7 +67,7 @@ def segment_of(link_type: int, packet: bytes) -> Segment | None:
         if protocol != _TCP:
             return None
         ports, sequence, acknowledged, offset, flags = _TCP_HEADER(packet, at)
-    except (struct.error, IndexError):
+    except struct.error, IndexError:
         return None
     if not size:
         # A network card that cuts segments itself is handed packets with no size in them.

@@ -24,6 +24,9 @@ from mineclawd_net.terminal.joining import join
 from mineclawd_net.terminal.plain import PlainScreen
 from mineclawd_net.terminal.signals import until_signalled
 from mineclawd_net.wire.payloads import Question
+lazy from mineclawd_net.terminal.keyboard import Keyboard, no_echo
+lazy from mineclawd_net.terminal.menu import choose
+lazy from mineclawd_net.terminal.screen import RichScreen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +42,6 @@ def run(arguments: argparse.Namespace) -> int:
     screen: Screen = PlainScreen(is_quiet=arguments.quiet)
     with ExitStack() as held:
         if is_terminal(sys.stdin, sys.stdout, sys.stderr) and not arguments.quiet:
-            from mineclawd_net.terminal.keyboard import no_echo
-            from mineclawd_net.terminal.screen import RichScreen
-
             screen = RichScreen()
             held.enter_context(no_echo())
         conversation = Conversation(screen, None)
@@ -63,7 +63,4 @@ async def _ask(conversation: Conversation, arguments: argparse.Namespace, comman
 
 
 async def _choose(conversation: Conversation, question: Question) -> Choice:
-    from mineclawd_net.terminal.keyboard import Keyboard
-    from mineclawd_net.terminal.menu import choose
-
     return await choose(Keyboard(), conversation.stop, question)

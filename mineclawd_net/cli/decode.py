@@ -12,6 +12,7 @@ from mineclawd_net.capture.reading import open_capture, read_events
 from mineclawd_net.capture.selection import Selection
 from mineclawd_net.capture.timeline import Timeline, Totals, as_json
 from mineclawd_net.errors import UsageError
+lazy from mineclawd_net.capture.page import write_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +36,6 @@ def run(arguments: argparse.Namespace) -> int:
     with open_capture(arguments.file) as file:
         events = select(read_events(file))
         if arguments.html:
-            from mineclawd_net.capture.page import write_page
-
             if (
                 Path(arguments.html).exists()
                 and Path(arguments.html).resolve() == Path(arguments.file).resolve()

@@ -15,6 +15,7 @@ from mineclawd_net.logs import log_to_stderr
 from mineclawd_net.server.game import Game
 from mineclawd_net.server.service import DEFAULT_HOST, DEFAULT_PORT, Options, open_server
 from mineclawd_net.server.upkeep import watch_settings
+lazy from mineclawd_net.capture.recorder import open_recorded_server
 
 THREAD_SLICE_S = 0.001
 """While a thread computes, the streams wait this long after each system call. Python's own is 5 ms."""
@@ -66,12 +67,7 @@ async def _serve(arguments: argparse.Namespace) -> None:
         arguments.tls,
         arguments.unsafe_no_tls,
     )
-    if arguments.capture:
-        from mineclawd_net.capture.recorder import open_recorded_server
-
-        serving = open_recorded_server(options, arguments.capture)
-    else:
-        serving = open_server(options)
+    serving = open_recorded_server(options, arguments.capture) if arguments.capture else open_server(options)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with serving as server:
             formatter.redact = server.redact

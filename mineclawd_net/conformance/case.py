@@ -2,11 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
-
-Steps = TypeVar("Steps", bound=Callable[[Any], Awaitable[None]])
 
 
 class Framing(StrEnum):
@@ -37,7 +35,9 @@ class Case(Struct, frozen=True):
 
 
 class Cases(list[Case]):
-    def add(self, *rules: str, once: bool = False, pace: Pace = Pace.QUICK) -> Callable[[Steps], Steps]:
+    def add[Steps: Callable[[Any], Awaitable[None]]](
+        self, *rules: str, once: bool = False, pace: Pace = Pace.QUICK
+    ) -> Callable[[Steps], Steps]:
         """Declare a case in each framing, or only with whole frames if a run of it is costly."""
 
         def declare(steps: Steps) -> Steps:

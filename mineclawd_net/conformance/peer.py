@@ -4,7 +4,6 @@ import io
 import itertools
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 from uuid import UUID
 
 import trio
@@ -23,7 +22,6 @@ CHOPPED_PIECES = 10
 """A chopped frame goes as single bytes at first, which splits its length, and then in this many pieces."""
 BETWEEN_WRITES_S = 0.001
 
-Kind = TypeVar("Kind", bound=Message)
 Watcher = Callable[[Frame, Message | None], None]
 """Sees each frame that arrives, and raises `Broken`."""
 
@@ -58,11 +56,11 @@ class Peer:
         self._queued.append(data)
         self._trial.evidence.append(f"sent      {_shown(data)}")
 
-    def seen(self, kind: type[Kind], player: UUID = NIL) -> list[Kind]:
+    def seen[Kind: Message](self, kind: type[Kind], player: UUID = NIL) -> list[Kind]:
         """The unread messages of a kind for a player."""
         return [message for to, message in self.unread if to == player and isinstance(message, kind)]
 
-    async def expect(
+    async def expect[Kind: Message](
         self,
         kind: type[Kind],
         player: UUID = NIL,

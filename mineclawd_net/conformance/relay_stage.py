@@ -133,7 +133,7 @@ class RelayStage(Stage):
         if passed and self._host:
             try:
                 await self._host.reset()
-            except (Broken, NotRun):
+            except Broken, NotRun:
                 passed = False
         if not passed:
             await self.stop()

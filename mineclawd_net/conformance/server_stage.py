@@ -99,7 +99,7 @@ class ServerStage(Stage):
         file = self.server.properties
         try:
             stream = await dial(file["host"], int(file["port"]), file.get("tls_sha256", ""))
-        except (KeyError, ValueError, OverflowError, UserError):
+        except KeyError, ValueError, OverflowError, UserError:
             raise Broken("bridge.properties does not lead to a server that listens.", "D1") from None
         peer = self._adopt(stream, self.secret)
         self.challenge = await peer.expect(Challenge, rule="H1")

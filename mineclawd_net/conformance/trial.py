@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import trio
 
@@ -11,8 +10,6 @@ from mineclawd_net.conformance.case import Broken, Framing
 ANSWER_WITHIN_S = 5
 LOOK_AGAIN_AFTER_S = 0.05
 MAX_EVIDENCE_LINES = 16
-
-Found = TypeVar("Found")
 
 
 class Trial:
@@ -36,7 +33,7 @@ class Trial:
         for flush in tuple(self.flushes):
             await flush()
 
-    async def wait(self, look: Callable[[], Found | None], seconds: float) -> Found | None:
+    async def wait[Found](self, look: Callable[[], Found | None], seconds: float) -> Found | None:
         """The first true value that `look` gives, or None if the time runs out."""
         deadline = trio.current_time() + seconds
         while True:
@@ -49,7 +46,7 @@ class Trial:
             with trio.move_on_after(LOOK_AGAIN_AFTER_S):
                 await self._news.wait()
 
-    async def until(
+    async def until[Found](
         self, look: Callable[[], Found | None], what: str, rule: str = "", seconds: float = ANSWER_WITHIN_S
     ) -> Found:
         found = await self.wait(look, seconds)

@@ -4,7 +4,7 @@ import itertools
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Protocol, TypeVar
+from typing import Protocol
 from uuid import UUID
 
 import trio
@@ -35,7 +35,6 @@ FRAMES_BETWEEN_CHECKPOINTS = 16
 _STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
 
 log = logging.getLogger(__name__)
-Step = TypeVar("Step", bound=Message)
 
 
 class LinkClosed(UserError):
@@ -99,7 +98,7 @@ class Link:
             self._queue(encode(Goodbye(code, cut(message, GOODBYE_UNITS, ELLIPSIS))))
         return self._end(LinkClosed(message, code))
 
-    async def receive_step(self, kind: type[Step]) -> Step:
+    async def receive_step[Step: Message](self, kind: type[Step]) -> Step:
         """The next frame of the handshake, where nothing else is allowed."""
         frame = await self._next_frame()
         message = self._parse(frame) if frame.channel in (kind.channel, Goodbye.channel) else None

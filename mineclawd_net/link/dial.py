@@ -19,7 +19,7 @@ async def dial(host: str, port: int, tls_sha256: str = "") -> trio.abc.Stream:
         with trio.fail_after(CONNECT_WITHIN_S):
             socket = await trio.open_tcp_stream(host, port)
             return await _pinned(socket, tls_sha256) if tls_sha256 else socket
-    except (OSError, trio.TooSlowError, trio.BrokenResourceError):
+    except OSError, trio.TooSlowError, trio.BrokenResourceError:
         raise NoServer(
             f"No server answers at {host} port {port}: start one with `mineclawd-net serve`."
         ) from None

@@ -108,7 +108,7 @@ def refusal(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
     text = body.decode(errors="replace")
     try:
         fault = complaint(json.loads(text), status)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         title = _PAGE_TITLE.search(text)
         fault = complaint(title[1] if title else "" if text.lstrip().startswith("<") else text, status)
     fault.wait_s = _retry_after_s(headers) or fault.wait_s

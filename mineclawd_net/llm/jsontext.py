@@ -1,11 +1,9 @@
 """JSON whose strings may hold half of a surrogate pair, which msgspec refuses."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-
-T = TypeVar("T")
 
 
 def mended(text: str) -> str:
@@ -15,7 +13,7 @@ def mended(text: str) -> str:
     )
 
 
-def decode(payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+def decode[T](payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     """Keeps halves, as the next event may bring the other one. Raises `ValueError` or `RecursionError`."""
     try:
         return decoder.decode(payload)
@@ -31,7 +29,7 @@ def encode(value: Any) -> bytes:
         return mended(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
 
 
-def mended_copy(value: T) -> T:
+def mended_copy[T](value: T) -> T:
     copy: T = msgspec.json.decode(encode(value))
     return copy
 
@@ -40,5 +38,5 @@ def as_object(text: str) -> dict[str, Any] | None:
     """The JSON object that `text` holds, if it does."""
     try:
         return msgspec.json.decode(text, type=dict[str, Any])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

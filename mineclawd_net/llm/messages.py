@@ -1,6 +1,6 @@
 """A conversation, in the one form that every provider and the session files are converted from."""
 
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 from msgspec import Struct
 
@@ -54,7 +54,7 @@ class ToolResult(_Message, frozen=True):
     name: str
 
 
-Message: TypeAlias = Prompt | Reply | ToolResult
+type Message = Prompt | Reply | ToolResult
 
 
 class ToolSchema(Struct, frozen=True, eq=False):
@@ -72,5 +72,5 @@ class Usage(Struct, frozen=True):
     def total(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)

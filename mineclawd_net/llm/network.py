@@ -73,7 +73,7 @@ class _Socket:
 class _Tls:
     """TLS that gives all the records of a read at once. trio's gives one, and so would fall behind."""
 
-    def __init__(self, below: "_Socket | _Tls", context: ssl.SSLContext, host: str | None) -> None:
+    def __init__(self, below: _Socket | _Tls, context: ssl.SSLContext, host: str | None) -> None:
         self._below = below
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
@@ -161,7 +161,7 @@ class Connection(httpcore.AsyncNetworkStream):
         ssl_context: ssl.SSLContext,
         server_hostname: str | None = None,
         timeout: float | None = None,  # noqa: ASYNC109
-    ) -> "Connection":
+    ) -> Connection:
         try:
             tls = _Tls(self._below, ssl_context, server_hostname)
             await tls.handshake()

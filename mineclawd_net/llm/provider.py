@@ -75,7 +75,7 @@ class ReplyReader(ABC):
         if stray.startswith(b"[") and stray.endswith(b"]"):
             try:
                 self._read_all([bytes(item) for item in msgspec.json.decode(stray, type=list[msgspec.Raw])])
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise Fault(Failure.BROKEN_STREAM, "it was not valid JSON", transient=True) from None
         else:
             self._read_all([stray])
@@ -114,7 +114,7 @@ class ReplyReader(ABC):
                     continue  # Such as "ping".
             try:
                 self._read(payload)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 # Skipping it could drop a word from the middle of a command.
                 raise Fault(Failure.BROKEN_STREAM, "a part of it was unreadable", transient=True) from None
 
@@ -192,7 +192,7 @@ def _base_url(endpoint: str) -> httpx.URL:
         ):
             url.raw_host.decode().encode("idna")  # What the resolver will do, which refuses empty labels.
             return url
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         pass
     raise Fault(Failure.BAD_ENDPOINT, "it should look like https://host/v1")
 

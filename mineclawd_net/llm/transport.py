@@ -30,7 +30,7 @@ logging.getLogger("httpcore").setLevel(logging.INFO)
 class Line(httpx.AsyncBaseTransport):
     """At most one connection, to one origin, for one request at a time."""
 
-    def __init__(self, origin: tuple[str, bytes], lines: "Lines") -> None:
+    def __init__(self, origin: tuple[str, bytes], lines: Lines) -> None:
         self.origin = origin
         self.pace = Pace()
         self._lines = lines
@@ -112,7 +112,7 @@ def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
         return None
     try:
         proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
-    except (ValueError, httpx.InvalidURL):
+    except ValueError, httpx.InvalidURL:
         raise Fault(Failure.UNREACHABLE, "the proxy variable does not hold a proxy's URL") from None
     if proxy.url.scheme.startswith("socks") and importlib.util.find_spec("socksio") is None:
         raise Fault(Failure.UNREACHABLE, "a SOCKS proxy needs the socksio package")

@@ -66,7 +66,7 @@ class Vertex(Provider):
             "POST", self._stream_url if live else self._whole_url, headers=HEADERS, content=body
         )
 
-    def reader(self) -> "VertexReader":
+    def reader(self) -> VertexReader:
         return VertexReader(self._origin)
 
     def _content(self, message: Message) -> tuple[bytes, list[dict[str, Any]]]:

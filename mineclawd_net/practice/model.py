@@ -9,7 +9,7 @@ import itertools
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import trio
@@ -46,7 +46,7 @@ class ScriptedTurn(Struct, frozen=True):
 
     steps: tuple[_Say | _Call | _Stall | _Fail, ...]
 
-    def __add__(self, other: "ScriptedTurn") -> "ScriptedTurn":
+    def __add__(self, other: ScriptedTurn) -> ScriptedTurn:
         return ScriptedTurn(self.steps + other.steps)
 
 
@@ -84,7 +84,7 @@ class Request(Struct):
     """How many there are, not counting the system prompt."""
 
 
-Script: TypeAlias = Iterable[ScriptedTurn] | Callable[[Request], ScriptedTurn]
+type Script = Iterable[ScriptedTurn] | Callable[[Request], ScriptedTurn]
 
 
 class _OpenAi:

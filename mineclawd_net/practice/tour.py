@@ -18,6 +18,7 @@ from mineclawd_net.tasks import background
 from mineclawd_net.terminal.conversation import Choice, Conversation, Ending, command_for, takes_free_text
 from mineclawd_net.terminal.screen import RichScreen
 from mineclawd_net.wire.payloads import Question
+lazy from mineclawd_net.terminal.chat import Chat
 
 WISH = "Make it a sunny day, and build Steve a shelter. Ask me what from."
 
@@ -54,8 +55,6 @@ class Tour:
         return ending
 
     async def let_user_type(self, root: Path, hint: str) -> None:
-        from mineclawd_net.terminal.chat import Chat
-
         chat = Chat(
             root, self.conversation, self._screen, {"world": self.show_world, "packets": self.show_packets}
         )

@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 from uuid import UUID
 
 from mineclawd_net.client import MethodHandler
@@ -24,7 +23,7 @@ MAX_CHANGED_BLOCKS = 500_000
 MAX_GIVEN_ITEMS = 6_400
 AIR = "air"
 
-Position: TypeAlias = tuple[int, int, int]
+type Position = tuple[int, int, int]
 
 _BUILD_HEIGHTS = range(-64, 320)
 _TIMES = {"day": 1_000, "noon": 6_000, "night": 13_000, "midnight": 18_000}
@@ -120,7 +119,7 @@ class _Words:
         return (origin if found[1] else 0) + math.floor(float(found[2] or 0))
 
 
-_Reply: TypeAlias = tuple[int, str]
+type _Reply = tuple[int, str]
 """A command's result and its output."""
 
 

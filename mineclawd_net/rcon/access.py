@@ -130,7 +130,7 @@ class Rcon:
                 stream = await trio.open_tcp_stream(properties.rcon_host, properties.rcon_port)
                 self._connection = connection = Connection(stream)
                 accepted = await connection.log_in(password)
-        except (OSError, UnicodeError, trio.TooSlowError):
+        except OSError, UnicodeError, trio.TooSlowError:
             raise UserError(
                 f"Nothing answers RCON at {place}. "
                 "Start the game server, or restart it if server.properties has changed."

@@ -110,7 +110,7 @@ class Connection:
         packet = _HEADER.pack(packet_id, kind) + payload + _END
         try:
             await self._stream.send_all(_LENGTH.pack(len(packet)) + packet)
-        except (trio.BrokenResourceError, trio.ClosedResourceError):
+        except trio.BrokenResourceError, trio.ClosedResourceError:
             raise Broken from None
         return packet_id
 
@@ -126,7 +126,7 @@ class Connection:
         while len(self._buffer) < count:
             try:
                 data = await self._stream.receive_some()
-            except (trio.BrokenResourceError, trio.ClosedResourceError):
+            except trio.BrokenResourceError, trio.ClosedResourceError:
                 raise Broken from None
             if not data:
                 raise Broken

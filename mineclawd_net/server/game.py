@@ -1,11 +1,8 @@
 """One game: its files, its links and its running requests. Games share nothing but the model client."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -21,9 +18,7 @@ from mineclawd_net.store.gamedir import GameDir
 from mineclawd_net.wire.errors import Code
 from mineclawd_net.wire.facts import Facts
 from mineclawd_net.wire.frames import NIL
-
-if TYPE_CHECKING:
-    from mineclawd_net.server.request import Request
+lazy from mineclawd_net.server.request import Request
 
 RELAY_RETURNS_WITHIN_S = 30
 

@@ -32,7 +32,7 @@ _NOT_RUN: dict[int, str] = {
 class Seat:
     """A player's stay on one link, from join to leave. The console has one for the link's whole life."""
 
-    peer: "Peer"
+    peer: Peer
     player: UUID
     name: str
     has_mod: bool = False

@@ -7,7 +7,6 @@ Long histories take some milliseconds to convert, and nothing here changes its a
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TypeVar
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -46,7 +45,6 @@ MAX_QUESTION_UNITS = 400
 OTHER = "Other"
 
 Redact = Callable[[str], str]
-T = TypeVar("T")
 
 
 def open_sessions(
@@ -208,7 +206,7 @@ def _can_be_typed(name: str) -> bool:
     return 0 < len(name) <= MAX_NAME_UNITS and literal(name) == name and "\n" not in name
 
 
-def _first(items: Iterable[T], room: int) -> tuple[T, ...]:
+def _first[T](items: Iterable[T], room: int) -> tuple[T, ...]:
     """As many as fit `room` units of a JSON array."""
     kept = []
     for item in items:

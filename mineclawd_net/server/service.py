@@ -25,6 +25,7 @@ from mineclawd_net.store.gamedir import GameDir
 from mineclawd_net.tasks import background
 from mineclawd_net.wire.bridge import Hello
 from mineclawd_net.wire.frames import NIL
+lazy from mineclawd_net.link.certificate import make_tls
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 25590
@@ -75,8 +76,6 @@ async def open_server(
             )
         tls, pin = None, None
         if options.tls:
-            from mineclawd_net.link.certificate import make_tls
-
             tls, pin = make_tls()
         bound, port = listeners[0].socket.getsockname()[:2]
         host = options.advertised_host or _address_to_dial(bound)

@@ -45,7 +45,7 @@ class Category(Enum):
         return _NAMES[self][1].split()
 
     @classmethod
-    def parse(cls, text: str) -> "Category":
+    def parse(cls, text: str) -> Category:
         """By name, label or alias, in any case."""
         word = re.sub("[-/ ]", "_", text.strip().lower())
         for category in cls:
@@ -91,7 +91,7 @@ class Asset(Struct, frozen=True, rename="camel"):
     """Members of the stored record that we do not know."""
 
     @classmethod
-    def from_record(cls, record: object, *, shared: bool) -> "Asset | None":
+    def from_record(cls, record: object, *, shared: bool) -> Asset | None:
         """None for a record with no id or no known category."""
         if not isinstance(record, dict) or not clean_id(str(record.get("id") or "")):
             return None
@@ -146,6 +146,6 @@ def _clean(name: str, value: Any) -> Any:
 def _number(value: Any) -> float | None:
     try:
         number = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return number if math.isfinite(number) else None

@@ -101,5 +101,5 @@ def _entries_backwards(file: BinaryIO) -> Iterator[AuditEntry]:
         for line in reversed(lines):
             try:
                 yield msgspec.json.decode(line, type=AuditEntry)
-            except (ValueError, msgspec.DecodeError):
+            except ValueError, msgspec.DecodeError:
                 continue

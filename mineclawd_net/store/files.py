@@ -12,9 +12,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import msgspec
+lazy import json5
 
 from mineclawd_net.errors import UserError
 
@@ -30,8 +31,7 @@ _UNSAFE_CHARACTER = re.compile(r"[^A-Za-z0-9._-]")
 # Windows devices, names that end in a dot (".." among them), and the name of the shared assets file.
 _RESERVED_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.|global", re.IGNORECASE)
 
-T = TypeVar("T")
-Stamp: TypeAlias = tuple[int, int, int]
+type Stamp = tuple[int, int, int]
 """A file's modification time in ns, size and inode: what tells that it has changed."""
 
 
@@ -143,7 +143,7 @@ def remove_stale_temps(folder: Path, *, deep: bool = True) -> None:
 def _status(path: Path | str, *, follow_symlinks: bool = True) -> os.stat_result | None:
     try:
         return os.stat(path, follow_symlinks=follow_symlinks)  # noqa: PTH116 (a listing passes plain strings)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
 
 
@@ -185,8 +185,6 @@ def parse_json5(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
-        import json5
-
         # NaN and Infinity are kept as text, since JSON could not hold them at the next save.
         return json5.loads(text, parse_constant=str)
 
@@ -199,7 +197,7 @@ def mod_json(value: object) -> bytes:
     return msgspec.json.format(text.encode("utf-8", "replace"), indent=2)
 
 
-def load(path: Path, parse: Callable[[bytes], T], notices: list[str]) -> T | None:
+def load[T](path: Path, parse: Callable[[bytes], T], notices: list[str]) -> T | None:
     """The parsed file. None if it is missing, or if `parse` raises `ValueError`, which sets it aside."""
     data = read_bytes(path)
     try:
@@ -209,7 +207,7 @@ def load(path: Path, parse: Callable[[bytes], T], notices: list[str]) -> T | Non
         return None
 
 
-def load_json(path: Path, shape: type[T], notices: list[str]) -> T | None:
+def load_json[T](path: Path, shape: type[T], notices: list[str]) -> T | None:
     """`load` for a JSON file that people may have edited."""
     return load(path, lambda data: msgspec.convert(parse_json5(decode(data)), shape, strict=False), notices)
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+lazy import filelock
+
 from mineclawd_net.errors import UserError
 from mineclawd_net.redaction import Redactor
 from mineclawd_net.store import bridge_file, files
@@ -106,8 +108,6 @@ class GameDir:
         return properties
 
     def _lock(self, held: ExitStack) -> None:
-        import filelock
-
         # The system drops the lock with the process, so a killed server leaves nothing to clean up.
         path = self.home / "server.lock"
         with files.explained("lock", path):

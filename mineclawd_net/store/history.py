@@ -275,7 +275,7 @@ def _object_text(arguments: str) -> str:
     """Providers refuse a history in which the arguments of a call are not a JSON object."""
     try:
         msgspec.json.decode(arguments, type=dict)
-    except (msgspec.DecodeError, UnicodeEncodeError):
+    except msgspec.DecodeError, UnicodeEncodeError:
         return mod_json({"unparsed": arguments}).decode() if arguments.strip() else "{}"
     return arguments
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+lazy import tomllib
+lazy import zipfile
 
 import trio
 from msgspec import Struct
@@ -51,7 +53,6 @@ def _read_folders(root: Path) -> list[Mod]:
 @functools.lru_cache(maxsize=MAX_JARS)
 def _read_jar(path: Path, _modified_ns: int, _size: int) -> tuple[Mod, ...]:
     """Nothing for a broken jar. The time and the size are there so that a changed jar is read again."""
-    import zipfile
 
     def read(name: str) -> str:
         if name not in names:
@@ -87,8 +88,6 @@ def _contacts(metadata: dict[str, Any]) -> list[object]:
 
 
 def _forge(text: str, read: _Read) -> Iterator[Mod]:
-    import tomllib
-
     file = tomllib.loads(text)
     for mod in file["mods"]:
         version = mod.get("version")

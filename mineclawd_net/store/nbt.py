@@ -6,6 +6,8 @@ import struct
 import zlib
 from typing import Any
 
+lazy import pynbt
+
 MAX_UNPACKED_BYTES = 4 * 1024 * 1024
 DATA_VERSION = 3465
 """That of Minecraft 1.20.1, for a new file. Later games upgrade it."""
@@ -41,8 +43,6 @@ def read_string(packed: bytes, name: str) -> str:
 
 def with_string(packed: bytes | None, name: str, text: str) -> bytes:
     """The file with that string set and every other tag kept."""
-    import pynbt
-
     fresh = {"data": pynbt.TAG_Compound(), "DataVersion": pynbt.TAG_Int(DATA_VERSION)}
     root = _parse(packed) if packed else pynbt.TAG_Compound(fresh, name="")
     root["data"][name] = pynbt.TAG_String(text)
@@ -52,8 +52,6 @@ def with_string(packed: bytes | None, name: str, text: str) -> bytes:
 
 
 def _parse(packed: bytes) -> Any:
-    import pynbt
-
     try:
         data = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_UNPACKED_BYTES)
         root = pynbt.TAG_Compound.read(_Reader(data[1:])) if data.startswith(b"\x0a") else {}

@@ -3,16 +3,12 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
 import trio
 
 from mineclawd_net import ambient
 from mineclawd_net.store.files import StoreError
-
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 
 class Turns:
@@ -37,7 +33,9 @@ class Turns:
             finally:
                 lock.release()
 
-    async def run(self, key: Hashable, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    async def run[T, *Arguments](
+        self, key: Hashable, work: Callable[[*Arguments], T], *arguments: *Arguments
+    ) -> T:
         """Call `work` in a thread when its turn comes."""
         async with self.take(key):
             return await ambient.in_thread(work, *arguments)

@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,8 +15,6 @@ from mineclawd_net.store.settings import Provider
 
 HISTORY_KEYS: dict[Provider, str] = {"openai": "openAiHistory", "vertex-ai": "vertexHistory"}
 
-T = TypeVar("T")
-
 
 class Header(Struct, frozen=True, rename="camel"):
     """All that a listing needs. Reading it skips over the histories."""
@@ -28,7 +26,7 @@ class Header(Struct, frozen=True, rename="camel"):
     title_generated: bool | None = None
 
     @classmethod
-    def parse(cls, data: bytes) -> "Header":
+    def parse(cls, data: bytes) -> Header:
         return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=cls, strict=False)
 
     def session(self, owner: str, stamp: files.Stamp) -> Session:
@@ -120,7 +118,7 @@ class SessionFile:
         self._histories = histories
 
 
-def _ours(members: dict[str, Raw], key: str, shape: type[T]) -> T | None:
+def _ours[T](members: dict[str, Raw], key: str, shape: type[T]) -> T | None:
     """A member that we added. A session does without it, so a bad one is passed over."""
     try:
         return msgspec.json.decode(members[key], type=shape) if key in members else None

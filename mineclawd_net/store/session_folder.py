@@ -106,7 +106,7 @@ class SessionFolder:
     def _read_index(self) -> dict[str, Listed]:
         try:
             stored = msgspec.json.decode(files.read_bytes(self.path / INDEX) or b"[]", type=list[Listed])
-        except (files.StoreError, ValueError, msgspec.DecodeError):
+        except files.StoreError, ValueError, msgspec.DecodeError:
             return {}
         return {listed.place: listed for listed in stored}
 

@@ -123,7 +123,7 @@ class Settings(Struct, frozen=True, rename="camel"):
     def __repr__(self) -> str:
         return f"Settings({', '.join(f'{each.name}={each.show(each.value(self))}' for each in SETTINGS)})"
 
-    def _chosen(self, name: str) -> tuple[str, "Setting"]:
+    def _chosen(self, name: str) -> tuple[str, Setting]:
         setting = _BY_KEY[_fold(name if self.provider == "openai" else f"vertex_{name}")]
         return setting.value(self), setting
 

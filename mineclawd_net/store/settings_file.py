@@ -39,7 +39,8 @@ class SettingsFile:
 
     def prepare(self) -> None:
         """Create the file if it is missing, keep other users out of it, and check it."""
-        if not self.path.exists():
+        # `exists` alone takes a failing disk for a missing file.
+        if files.stamp_of(self.path) is None and not self.path.exists():
             files.write_atomic(self.path, _NEW_FILE.encode(), mode=files.PRIVATE)
         self._make_private()
         self.current()

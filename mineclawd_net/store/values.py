@@ -7,7 +7,7 @@ It never repeats the value, which may be a key pasted in the wrong place.
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from mineclawd_net.redaction import MASK
@@ -16,8 +16,6 @@ EMPTY = "<empty>"
 # The end of a key is shown, to tell two keys apart, only if that gives away little of it.
 MIN_KEY_CHARS_FOR_HINT = 20
 URL_SECRET = re.compile(r"(?:(?<=[?&]key=)|(?<=[?&]api[-_]key=))[^&#]+|(?<=:)[^/:@]+(?=@)")
-
-T = TypeVar("T")
 
 
 class Kind:
@@ -131,7 +129,7 @@ class Whole(Kind):
         return int(text.replace(",", ""))
 
 
-class Choice(Kind, Generic[T]):
+class Choice[T](Kind):
     """One of a few values. Each has its spellings, separated by spaces, the usual one first."""
 
     def __init__(self, spellings: dict[T, str]) -> None:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from enum import Enum, auto
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import trio
 
@@ -27,9 +27,9 @@ _FAILED = ": failed"
 _WITHDRAWN = 1
 """The expiry time of a question that only closes the open one."""
 
-Choice: TypeAlias = int | str | None
+type Choice = int | str | None
 """An option's index, free text, or None to skip."""
-Chooser: TypeAlias = Callable[[Question], Awaitable[Choice]]
+type Chooser = Callable[[Question], Awaitable[Choice]]
 
 
 class Ending(Enum):

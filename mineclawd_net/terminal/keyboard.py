@@ -4,7 +4,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
+lazy import termios
 
 import trio
 from prompt_toolkit import Application
@@ -31,8 +32,6 @@ STYLE = Style.from_dict(
     }
 )
 
-T = TypeVar("T")
-
 
 class Keyboard:
     def __init__(self) -> None:
@@ -42,7 +41,7 @@ class Keyboard:
             # Nothing here needs the cursor's position, and a late report would arrive as typed text.
             self.output.enable_cpr = False
 
-    async def run(self, app: Application[Any], interact: Callable[[], T]) -> T:
+    async def run[T](self, app: Application[Any], interact: Callable[[], T]) -> T:
         """Call `interact`, which runs `app`. Cancelling closes the app and restores the terminal."""
         cancelled = threading.Event()
 
@@ -87,8 +86,6 @@ def no_echo() -> Iterator[None]:
     if sys.platform == "win32":  # Its console echoes only while a program reads.
         yield
         return
-    import termios
-
     before = termios.tcgetattr(sys.stdin)
     quiet = before.copy()
     quiet[3] &= ~termios.ECHO

@@ -43,7 +43,7 @@ class _Component(msgspec.Struct):
     text: str = ""
     color: str = ""
     bold: bool = False
-    extra: list["_Component"] = []
+    extra: list[_Component] = []
 
 
 class RichScreen:

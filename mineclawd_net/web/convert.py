@@ -10,10 +10,14 @@ import codecs
 import re
 import sys
 from contextlib import suppress
+lazy import resource
+
+lazy from selectolax.lexbor import LexborHTMLParser
 
 from mineclawd_net.errors import UserError
 from mineclawd_net.paging import paginate
 from mineclawd_net.text import cut, printable
+lazy from mineclawd_net.web.markdown import to_markdown
 
 PAGE_BREAK = "\f"
 """Printable text holds none."""
@@ -40,10 +44,6 @@ def to_text(body: bytes, url: str, media_type: str, charset: str) -> str:
     if "\0" in text[:SNIFFED_CHARS]:
         raise UserError("That address holds binary data, and only text can be read.")
     if "html" in media_type or (not media_type and _HTML_START.match(text)):
-        from selectolax.lexbor import LexborHTMLParser
-
-        from mineclawd_net.web.markdown import to_markdown
-
         text = to_markdown(LexborHTMLParser(declared or body, encoding=True), url)
     if not text.strip():
         raise UserError("The page has no text. It may need JavaScript, which is not run.")
@@ -55,14 +55,12 @@ def _decode_as_declared(body: bytes, charset: str) -> str | None:
     try:
         name = codecs.lookup(next(marked, charset)).name
         return body.decode(_SUPERSETS.get(name, name), "replace")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
 
 
 def main(url: str, media_type: str, charset: str) -> int:
     if sys.platform == "linux":
-        import resource
-
         # A lower limit that is already in force cannot be raised, and serves as well.
         with suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))

@@ -89,7 +89,7 @@ def parse_url(address: str, base: httpx.URL | None = None) -> httpx.URL:
     try:
         url = base.join(address.strip()) if base else httpx.URL(address.strip())
         is_usable = url.scheme in ("http", "https") and url.host and (url.port or 0) in range(65_536)
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         is_usable = False
     if not is_usable:
         what = "The site redirects to something that" if base else "That"

@@ -57,7 +57,7 @@ class PublicOnly(httpx.AsyncBaseTransport):
         for address in earlier:
             try:
                 return await self._inner.handle_async_request(_pinned(request, address))
-            except (httpx.ConnectError, httpx.ConnectTimeout):
+            except httpx.ConnectError, httpx.ConnectTimeout:
                 continue
         return await self._inner.handle_async_request(_pinned(request, last))
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from typing import TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 import msgspec
@@ -25,8 +24,6 @@ SUGGESTED_HITS = 5
 _PROJECT_LINK = re.compile(r"https?://(?:www\.)?modrinth\.com/(?:mod|plugin|datapack|project)/([^/?#\s]+)")
 _SLUG = re.compile(r"(?!\.+$)[\w!@$()`.+,\"'-]{2,64}", re.ASCII)
 _IMAGE = re.compile(r"!\[[^\[\]]{0,200}\]\([^()]{0,500}\)|<img\b[^<>]{0,1000}>")
-
-_Answer = TypeVar("_Answer")
 
 
 class _Hit(Struct, frozen=True):
@@ -89,7 +86,7 @@ async def _get_project(endpoint: str, slug: str) -> _Project | None:
     return await _get(f"{endpoint}/project/{quote(slug, '')}", _Project) if _SLUG.fullmatch(slug) else None
 
 
-async def _get(address: str, shape: type[_Answer]) -> _Answer | None:
+async def _get[Answer](address: str, shape: type[Answer]) -> Answer | None:
     download = await call_service(address)
     if download.status == 404:
         return None
@@ -99,7 +96,7 @@ async def _get(address: str, shape: type[_Answer]) -> _Answer | None:
         raise UserError(f"Modrinth answered with HTTP status {download.status}.")
     try:
         return msgspec.json.decode(download.body, type=shape)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         raise UserError("The answer is not one of Modrinth's. Check the setting modrinth-endpoint.") from None
 
 

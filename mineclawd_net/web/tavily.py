@@ -70,5 +70,5 @@ def _parse(download: Download, key: str) -> _Reply:
         raise UserError(_EXPLANATIONS.get(download.status, unexplained))
     try:
         return msgspec.json.decode(download.body, type=_Reply)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         raise UserError("The answer is not one of Tavily's. Check the setting tavily-endpoint.") from None

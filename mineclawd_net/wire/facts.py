@@ -20,7 +20,7 @@ class Facts(Struct, frozen=True):
     receipts: bool = False
 
     @classmethod
-    def read(cls, pairs: Iterable[tuple[str, str]]) -> "Facts":
+    def read(cls, pairs: Iterable[tuple[str, str]]) -> Facts:
         """Unknown facts, and flags that are neither `true` nor `false`, are ignored."""
         values = structs.asdict(cls())
         for key, value in pairs:

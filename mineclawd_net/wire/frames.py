@@ -29,7 +29,7 @@ class Frame(Struct, frozen=True):
     body: bytes
 
     @classmethod
-    def parse(cls, content: bytes) -> "Frame":
+    def parse(cls, content: bytes) -> Frame:
         """Read what follows a frame's length."""
         stream = io.BytesIO(content)
         try:

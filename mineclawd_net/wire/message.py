@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from functools import cache
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, Self, cast, get_type_hints
 
 import msgspec
 from construct import Construct, ConstructError
@@ -10,8 +10,6 @@ from msgspec import Struct
 
 from mineclawd_net.wire.errors import Code, ProtocolError
 from mineclawd_net.wire.fields import Record
-
-Payload = TypeVar("Payload")
 
 
 class Sender(StrEnum):
@@ -43,7 +41,7 @@ class Message(Struct, frozen=True):
             raise ProtocolError(f"cannot send {self.channel}: {explain(error)}", Code.TOO_LARGE) from None
 
 
-class JsonMessage(Message, Generic[Payload], frozen=True):
+class JsonMessage[Payload](Message, frozen=True):
     """A message with a field `json`. It keeps the text as it came, so it builds back to the same bytes."""
 
     payload_type: ClassVar[type]
@@ -75,7 +73,7 @@ def to_json(payload: object) -> str:
     return msgspec.json.encode(payload).decode()
 
 
-def from_json(text: str, kind: type[Payload]) -> Payload:
+def from_json[Payload](text: str, kind: type[Payload]) -> Payload:
     try:
         return msgspec.json.decode(text, type=kind, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -67,7 +67,7 @@ def is_event(kind):
 
 @dataclass
 class Player:
-    relay: "Relay"
+    relay: Relay
     id: uuid.UUID
     level: int = 4
 

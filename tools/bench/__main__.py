@@ -32,7 +32,7 @@ def main() -> int:
         peers = (
             output_of([plan.peer_python, "-c", _PEER_VERSIONS]).decode() if plan.peer_python else "no peers"
         )
-    except (Broken, OSError):
+    except Broken, OSError:
         print(
             "The peers are missing: pip install -e '.[bench]', or give --peer-python or --no-peers.",
             file=sys.stderr,

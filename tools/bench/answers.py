@@ -62,7 +62,7 @@ class Order(NamedTuple):
         return f"[order {' '.join(map(str, self))}] Build a watchtower on the hill north of spawn."
 
     @classmethod
-    def last_in(cls, request: bytes) -> "Order | None":
+    def last_in(cls, request: bytes) -> Order | None:
         """None for a title or a summary, which only quote a prompt."""
         start = request.rfind(b'"[order ')
         return cls(*map(int, request[start : request.index(b"]", start)].split()[1:])) if start >= 0 else None

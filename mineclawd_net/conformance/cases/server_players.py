@@ -215,7 +215,9 @@ async def other_command_needs_a_yes(stage: ServerStage) -> None:
         check(not peer.seen(Call, player), "The command was called without a yes.")
         question = await expect_question(peer, player)
         wanted = ("No", "Yes", "Yes for this session")
-        in_order = len(question.options) >= 3 and all(map(str.startswith, question.options, wanted))
+        in_order = len(question.options) >= 3 and all(
+            map(str.startswith, question.options, wanted, strict=False)
+        )
         check(in_order, f"The options are {question.options}.")
         choose(peer, player, question, index)
     made = await serve_command(peer, player, "op Alex")

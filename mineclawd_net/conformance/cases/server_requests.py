@@ -18,7 +18,7 @@ from mineclawd_net.practice.model import call, fail, say, stall
 from mineclawd_net.wire.bridge import Chat, Receipt
 from mineclawd_net.wire.channels import TEXT_UNITS, Event, StreamEvent
 from mineclawd_net.wire.errors import ProtocolError
-from mineclawd_net.wire.message import Payload, from_json
+from mineclawd_net.wire.message import from_json
 from mineclawd_net.wire.payloads import Start, ToolStatus
 
 STRAGGLERS_S = 0.15
@@ -27,7 +27,7 @@ EMOJI = "\U0001f600"
 cases = Cases()
 
 
-def _json(event: StreamEvent, kind: type[Payload]) -> Payload:
+def _json[Payload](event: StreamEvent, kind: type[Payload]) -> Payload:
     try:
         return from_json(event.text, kind)
     except ProtocolError as error:

@@ -1,7 +1,6 @@
 """Long lists in chat, which shows only so many lines."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from mineclawd_net.errors import UserError
 from mineclawd_net.markup.chat import Span
@@ -9,10 +8,8 @@ from mineclawd_net.server import lines
 
 ENTRIES_A_PAGE = 40
 
-Entry = TypeVar("Entry")
 
-
-def page_of(
+def page_of[Entry](
     entries: Sequence[Entry], page: str, command: str, size: int = ENTRIES_A_PAGE
 ) -> tuple[Sequence[Entry], list[Span]]:
     """The entries of the page that was typed, and a line that leads to the next page if there is one."""
