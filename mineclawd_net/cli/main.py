@@ -61,7 +61,9 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
     for name, summary in SUBCOMMANDS.items():
         subparser = subcommands.add_parser(name, help=summary, description=f"{summary}.")
         if name == chosen:
+            gc.disable()  # Importing makes many objects and next to no garbage.
             module = importlib.import_module(f"mineclawd_net.cli.{name}")
+            gc.enable()
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     return parser

@@ -23,7 +23,7 @@ PROBE_EVERY_S = 0.037
 """No divisor of a tick, so that the probes meet every moment of one."""
 STOPS_A_WAVE = 20
 SETTLE_S = 1.5
-STARTS = 3
+STARTS = 11
 WARM_UP = Order(-1, tokens=300)
 
 
