@@ -19,8 +19,8 @@ from tools.bench.wide import SIZES
 
 PCAP_REQUESTS = 500
 UPDATES_A_REQUEST = 200
-RECORDING_PAIRS = 5
-"""A single pair of runs varies by more than recording costs."""
+RECORDING_PAIRS = {"paced streams": 8, "tool rounds": 20, "a burst": 12}
+"""One run can differ from the next by more than recording costs, and a short one most of all."""
 LITTLE_MORE = at_most(1.15, 1.15)
 
 
@@ -37,7 +37,7 @@ def recording(plan: Plan) -> Iterator[Figure]:
     burst = orders_like(plan.scaled(STREAMS), Order(0, plan.scaled(BURST_TOKENS)))
     for name, load in (("paced streams", orders), ("tool rounds", rounds), ("a burst", burst)):
         plain = recorded = 0.0
-        for _ in range(plan.scaled(RECORDING_PAIRS)):
+        for _ in range(plan.scaled(RECORDING_PAIRS[name])):
             plain += cpu_to_serve(load)[0]
             with TemporaryDirectory() as folder:
                 recorded += cpu_to_serve(load, "--capture", str(Path(folder, "run.capture")))[0]
